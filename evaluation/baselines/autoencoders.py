@@ -63,6 +63,7 @@ class GSM(Autoencoder):
 class ProdLDA(Autoencoder):
     """A product of experts, under a Gaussian that stands for a Dirichlet prior with α = 1."""
 
+    epochs = 90  # After 30, many of its topics still mix two subjects.
     learning_rate = 0.01
     momentum = 0.99
     DROPOUT = 0.2
