@@ -18,6 +18,7 @@ from nqtm.sources.table import Table
 
 _SEPARATORS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV", "|": "CSV with bars"}
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_LINES_AT_ONCE = 50_000  # Splitting lines takes several copies of them.
 
 # Otherwise one long cell, such as an article beside its headline, would read as a broken row.
 csv.field_size_limit(max(csv.field_size_limit(), 2**30))
@@ -139,18 +140,19 @@ def _grid(name: str, lines: list[str], separator: str) -> Table:
             others[start + 1], end = _record_at(lines, start, separator)
             continued += range(start + 1, end)
     rows = series.to_frame().with_row_index("line", 1).filter(regular.scatter(continued, False))
-    cuts = rows["text"].str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True)
-    width = max([1, *(cuts + 1).top_k(1), *map(len, others.values())])
+    cuts = pl.col("text").str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True)
+    slices = [part.with_columns(cuts=cuts) for part in rows.iter_slices(_LINES_AT_ONCE)]
+    width = max([1, *(part["cuts"].top_k(1).item() + 1 for part in slices), *map(len, others.values())])
     if width > limits.COLUMNS:
         raise InputError(f"A line of {name} has more than {limits.COLUMNS:,} cells: keep fewer columns.")
     schema = pl.Schema({"line": pl.Int64()} | {str(index): pl.String() for index in range(width)})
     padded = ([line, *cells, *[None] * (width - len(cells))] for line, cells in others.items())
-    cells = pl.DataFrame(list(padded), schema=schema, orient="row")
-    if rows.height:
-        padding = pl.lit(separator * width).str.head(width - 1 - cuts)
-        block = rows.select(pl.concat_str("line", pl.lit(separator), "text", padding).str.join("\n").cast(pl.Binary))
-        cells = pl.concat([cells, pl.read_csv(block.item(), has_header=False, separator=separator, schema=schema)])
-    cells = cells.sort("line")
+    parts = [pl.DataFrame(list(padded), schema=schema, orient="row")]
+    padding = pl.lit(separator * width).str.head(width - 1 - pl.col("cuts"))
+    block = pl.concat_str("line", pl.lit(separator), "text", padding).str.join("\n").cast(pl.Binary)
+    for part in slices:
+        parts.append(pl.read_csv(part.select(block).item(), has_header=False, separator=separator, schema=schema))
+    cells = pl.concat(parts).sort("line")
     table = Table.numbered(cells.drop("line").select(pl.all().replace("", None)), _SEPARATORS.get(separator, "CSV"))
     return replace(table, lines=cells["line"])
 

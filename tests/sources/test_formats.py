@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nqtm.errors import InputError
-from nqtm.sources import limits
+from nqtm.sources import delimited, limits
 from nqtm.sources.decoding import decode
 from nqtm.sources.formats import read_documents
 from nqtm.sources.options import ReadOptions
@@ -151,6 +151,13 @@ def test_whatever_a_csv_writer_wrote_is_read_back(tails, separator):
     content = as_csv([["id", "headline", "n"], *([n, text, n] for n, text in enumerate(texts))], delimiter=separator)
     (table,) = read_documents("file", content.encode(), ReadOptions())
     assert table.cells["headline"].to_list() == texts
+
+
+def test_a_long_file_keeps_its_order_and_a_late_wide_row(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_LINES_AT_ONCE", 2)
+    batch = read('id,headline\n1,Fog lifts\n2,"Two\nlines"\n3,Sun shines\n4\n5,Snow falls\n6,Rain, at last\n')
+    assert batch.headlines["text"].to_list() == ["Fog lifts", "Two\nlines", "Sun shines", "Snow falls"]
+    assert batch.rejected.select("line", "row").rows() == [(6, "4"), (8, "6 | Rain | at last")]
 
 
 def test_rejected_rows_keep_their_line_and_reason(read):
