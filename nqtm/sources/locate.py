@@ -1,6 +1,7 @@
 """From a source as the user wrote it to the files that it means."""
 
 import glob
+import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,8 +14,8 @@ from nqtm.sources.urls import is_url, is_web, redact
 _BESIDE_DATA = re.compile(r"\..+|~\$.*|__MACOSX|(?i:readme|licen[cs]e|copying|changelog)([._-].*)?|.*\.(md|py|ipynb)")
 
 
-def absolute(source: str) -> str:
-    """The form of a source that means the same from any folder."""
+def absolute(source: str, folder: Path = Path()) -> str:
+    """The form of a source that means the same from anywhere. A relative path counts from `folder`."""
     if is_web(source):
         return source
     if source.lower().startswith("file://"):
@@ -23,9 +24,10 @@ def absolute(source: str) -> str:
         raise InputError(f"Cannot read {redact(source)}: give a URL that starts with http:// or https://, or a path.")
     if not source.strip():
         raise InputError("A source is empty: give a file, a folder, a glob or a URL.")
-    if (query := re.search(r"\?\w+=", source)) and not Path(source).exists():
+    if (query := re.search(r"\?\w+=", source)) and not (folder / source).exists():
         raise InputError(f"{source[: query.start()]} is no file: start a URL with https://.")
-    return str(Path(source).expanduser().resolve())
+    # Path.expanduser raises an error for a name such as ~old.csv.
+    return str((folder / os.path.expanduser(source)).resolve())  # noqa: PTH111
 
 
 def is_beside_data(path: Path) -> bool:

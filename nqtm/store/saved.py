@@ -13,7 +13,7 @@ from nqtm.workspace import Workspace
 
 def anchored(source: str, workspace: Workspace) -> str:
     """A path written into nqtm.toml by hand counts from there, so that it means the same to a scheduled run."""
-    return source if is_url(source) else absolute(str(workspace.root / Path(source).expanduser()))
+    return source if is_url(source) else absolute(source, workspace.root)
 
 
 def saved_sources(workspace: Workspace) -> list[str]:

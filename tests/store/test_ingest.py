@@ -102,6 +102,14 @@ def test_globs_match_and_the_workspace_is_no_source(workspace, write, tmp_path):
     assert {report.status for report in ingest(workspace, [str(tmp_path)]).sources} == {"unchanged"}
 
 
+def test_a_tilde_means_home_only_where_it_names_one(workspace, write, stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    paths = [write(name, f"Fog lifts in {name}") for name in ("~old.txt", "home/a.txt", "nqtm-workspace/~saved.txt")]
+    ingest(workspace, ["~old.txt", "~/a.txt"], saved=["~saved.txt"])
+    assert stored("source") == paths
+
+
 def test_a_bad_named_file_stores_nothing(workspace, write, stored):
     with pytest.raises(InputError, match="does not exist"):
         ingest(workspace, [write("a.csv", NEWS), "missing.csv"])
