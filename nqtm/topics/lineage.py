@@ -1,5 +1,6 @@
 """What became of the champion's topics in a new version, and where the new ones came from."""
 
+import json
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
@@ -38,6 +39,6 @@ class Lineage(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        lineage = cls.model_validate_json((folder / FILE).read_bytes())
-        check_format(f"The lineage in {folder}", lineage.format, FORMAT)
-        return lineage
+        stored = json.loads((folder / FILE).read_bytes())
+        check_format(f"The lineage in {folder}", stored["format"], FORMAT)
+        return cls.model_validate(stored)
