@@ -42,6 +42,14 @@ def redact(source: str) -> str:
     return f"{scheme}{host}{path}{'?' if query else ''}{query}"
 
 
+def without_credentials(link: str) -> str:
+    """An article's link, fit to pass on. `redact` would break it, since most sites' ids look like tokens."""
+    url = _URL.match(link)
+    assert url is not None
+    query = _public_query(url[6])
+    return f"{url[1]}{url[4]}{url[5]}{'?' if query else ''}{query}"
+
+
 def secrets(source: str) -> list[str]:
     """The passwords and tokens in a URL. A private feed often repeats them in its links."""
     url = _URL.match(source)
@@ -57,8 +65,7 @@ def feed_identity(source: str) -> str:
     """What stays of a feed's URL when its token is renewed, or it moves to https."""
     url = _URL.match(source)
     assert url is not None
-    query = [pair for pair in url[6].split("&") if not _SECRET.search(pair.partition("=")[0])]
-    return f"{url[4].lower()}{url[5]}?{'&'.join(query)}"
+    return f"{url[4].lower()}{url[5]}?{_public_query(url[6])}"
 
 
 def without_tracking(urls: pl.Expr) -> pl.Expr:
@@ -68,6 +75,10 @@ def without_tracking(urls: pl.Expr) -> pl.Expr:
         .str.replace(r"[?&]+#", "#")
         .str.strip_chars_end("?&#")
     )
+
+
+def _public_query(query: str) -> str:
+    return "&".join(pair for pair in query.split("&") if not _SECRET.search(pair.partition("=")[0]))
 
 
 def _redact_parameter(parameter: str) -> str:

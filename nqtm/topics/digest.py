@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from nqtm import markdown
-from nqtm.sources.urls import redact
+from nqtm.sources.urls import is_web, without_credentials
 from nqtm.topics.movements import Example
 from nqtm.topics.trends import Trends
 
@@ -35,14 +35,7 @@ SLACK = Markup(slack_escape, "*{}*", "*{}*", "• *{}* {}", "      ◦ {}", "<{u
 
 
 def write_digest(trends: Trends, markup: Markup) -> str:
-    span = (
-        "day"
-        if trends.days == 1
-        else f"{trends.days:g} days"
-        if trends.days % 1 == 0
-        else f"{trends.days * 24:g} hours"
-    )
-    lines = [markup.title.format(f"Topics in the {span} to {trends.until.day} {trends.until:%B %Y}")]
+    lines = [markup.title.format(f"Topics in the {_span(trends.days)} to {trends.until.day} {trends.until:%B %Y}")]
     for heading, movements in (("New", trends.new), ("Rising", trends.rising), ("Fading", trends.fading)):
         if movements:
             lines += ["", markup.heading.format(heading)]
@@ -57,8 +50,13 @@ def write_digest(trends: Trends, markup: Markup) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _span(days: float) -> str:
+    number, unit = (round(days), "day") if days % 1 == 0 else (round(days * 24), "hour")
+    return unit if number == 1 else f"{number} {unit}s"
+
+
 def _linked(example: Example, markup: Markup) -> str:
     text = markup.escape(example.text)
-    if not example.url or not re.match(r"https?://", example.url, re.IGNORECASE):
+    if not example.url or not is_web(example.url):
         return text
-    return markup.link.format(text=text, url=quote(redact(example.url), safe="%/:=&?#+,;@~!$'"))
+    return markup.link.format(text=text, url=quote(without_credentials(example.url), safe="%/:=&?#+,;@~!$'"))

@@ -99,3 +99,20 @@ def test_a_digest_shows_text_as_typed_and_links_only_to_the_web():
     assert "](https://a.example/x_%28y%29)" in digest("https://a.example/x_(y)", MARKDOWN)
     assert "<https://a.example/%7C%3E|&lt;!channel&gt; [a](b)" in digest("https://a.example/|>", SLACK)
     assert "javascript" not in digest("javascript:alert(1)", MARKDOWN)
+
+
+@pytest.mark.parametrize(
+    ("url", "link"),
+    [
+        ("https://a.example/news/c4gz81x0p2do?id=8841", "https://a.example/news/c4gz81x0p2do?id=8841"),
+        ("https://ann:hunter2x9@a.example/fog?token=hunter2x9&p=7#hunter2x9", "https://a.example/fog?p=7"),
+    ],
+)
+def test_a_digests_link_keeps_the_articles_id_and_no_credentials(url, link):
+    assert f"]({link})" in write_digest(trends(week(0, STEADY) + week(1, STEADY) + week(1, {3: 70}, url=url)), MARKDOWN)
+
+
+@pytest.mark.parametrize(("hours", "span"), [(1, "hour"), (36, "36 hours"), (24, "day"), (168, "7 days")])
+def test_a_digests_title_names_its_stretch(hours, span):
+    found = trends(week(0, STEADY)).model_copy(update={"days": hours / 24})
+    assert write_digest(found, MARKDOWN).startswith(f"# Topics in the {span} to 9 March 2025\n")
