@@ -123,13 +123,24 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         return self.fit_corpus(preprocess(X, self.text_settings()))
 
-    def fit_corpus(self, corpus: Corpus, start: "NQTM | None" = None, seen: NDArray[np.bool_] | None = None) -> Self:
+    def fit_corpus(
+        self,
+        corpus: Corpus,
+        start: "NQTM | None" = None,
+        seen: NDArray[np.bool_] | None = None,
+        *,
+        checkpoint: Path | None = None,
+    ) -> Self:
         """Like `fit`, for texts that were already preprocessed with `text_settings()`.
 
         `start` is an earlier model whose topics this one keeps where the texts still bear them out, under new numbers.
         `seen` marks the texts of the corpus that it trained on. The paper's presets ignore both.
+
+        `checkpoint` is a file in which a long fit keeps its state, and which it removes when it ends. A fit that was
+        cut short goes on from there, if it is given the same arguments, settings and whole number for `random_state`.
         """
         # Here, so that loading a model and predicting never import torch.
+        from nqtm.model.checkpoint import discard
         from nqtm.model.device import resolve_device
         from nqtm.model.fitting import TEACHER_TEXTS, Embeddings, check_size, fit_network
 
@@ -139,6 +150,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             preset = replace(preset, training=replace(preset.training, epochs=int(self.epochs), steps=0))
         n_topics = None if self.n_topics == "auto" else int(self.n_topics)
         check_size(len(corpus.texts), n_topics)
+        checkpoint = None if checkpoint is None else Path(checkpoint)
         embeddings = None
         if preset.semantic:
             rows = lasting_sample(corpus.texts.to_list(), TEACHER_TEXTS)
@@ -153,11 +165,14 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             device,
             start=_start_from(start.predictor_, corpus, seen) if start else None,
             embeddings=embeddings,
+            checkpoint=checkpoint,
         )
         topics, self.components_ = describe(corpus, fitted.encoder, None if preset.taught else fitted.beta)
         self.beta_, self.decoder_shift_, self.codebook_ = fitted.beta, fitted.decoder_shift, fitted.codebook
-        self.history_ = fitted.history
+        self.history_, self._seconds_resumed = fitted.history, fitted.seconds_resumed
         self.predictor_: Predictor = Predictor(corpus.vectorizer, fitted.encoder, topics)
+        if checkpoint:
+            discard(checkpoint)
         return self
 
     def predict(self, X: Iterable[Any]) -> NDArray[np.int64]:

@@ -20,7 +20,7 @@ from nqtm.settings import Settings
 from nqtm.tasks.caching import Product, cached, code_hash, fingerprint, stage_folder
 from nqtm.tasks.evaluate import TRAINING_TEXTS
 from nqtm.tasks.plan import TRAINING_CODE
-from nqtm.tasks.train import estimator, preprocess, training_key
+from nqtm.tasks.train import checkpoint_file, estimator, preprocess, training_key
 from nqtm.tasks.window import Window
 from nqtm.workspace import Workspace
 
@@ -79,8 +79,9 @@ class Stages:
             vectors = self._word_vectors(cell) if baseline.needs_vectors else None
             labels = window.file if baseline.supervised else None
             key += [code_hash(*BASELINE_CODE), vectors and vectors.digest, labels and window.labels]
-        model, locks = estimator(self.workspace, settings), self.workspace.root / "locks"
-        job = Job(cell, model, corpus.folder, locks, vectors.folder if vectors else None, labels)
+        model, locks = estimator(self.workspace, settings), self.workspace.locks
+        checkpoint = checkpoint_file(self.workspace, key)
+        job = Job(cell, model, corpus.folder, locks, vectors.folder if vectors else None, labels, checkpoint)
         return job, stage_folder(self.workspace, "cell", key)
 
     def score(self, cell: Cell, trained: Product) -> results.Result:
@@ -118,7 +119,7 @@ class Stages:
         path = self.settings.reference
         if (key := path or corpus) not in self._references:
             self._references[key] = (
-                evaluation.open_reference(path, self.workspace.cache / "references")
+                evaluation.open_reference(path, self.workspace.references)
                 if path
                 else evaluation.reference_from_texts(
                     self.windows[corpus].column("text").unique(maintain_order=True), TRAINING_TEXTS

@@ -7,7 +7,7 @@ from pathlib import Path
 import nqtm
 from nqtm.inference.predictor import Predictor
 from nqtm.settings import MODEL_SETTINGS, Settings
-from nqtm.tasks.caching import Product, cached, code_hash
+from nqtm.tasks.caching import Product, cached, code_hash, fingerprint
 from nqtm.tasks.plan import PREPROCESSING_CODE, TRAINING_CODE, Plan, Stored
 from nqtm.tasks.progress import showing_in_prefect
 from nqtm.tasks.window import Window
@@ -27,7 +27,7 @@ def estimator(workspace: Workspace, settings: Settings) -> "nqtm.NQTM":
         stop_words=settings.stop_words,
         language=settings.language,
         embedding_model=settings.embedding_model,
-        cache_dir=workspace.cache / "embeddings",
+        cache_dir=workspace.embeddings,
     )
 
 
@@ -43,14 +43,21 @@ def preprocess(workspace: Workspace, settings: Settings, window: Window) -> Prod
 
 
 def train(workspace: Workspace, settings: Settings, window: Window, corpus: Product, start: Stored | None) -> Product:
+    key = training_key(settings, corpus, start)
+
     def write(folder: Path) -> None:
         loaded, earlier, seen = Corpus.load(corpus.folder), None, None
         if start:  # What it saw follows from it and the corpus, and so is no part of the key.
             earlier, seen = nqtm.NQTM.load(start.folder), seen_texts(loaded, window.seen_by(start.version.provenance))
         with showing_in_prefect():
-            estimator(workspace, settings).fit_corpus(loaded, earlier, seen).save(folder)
+            model = estimator(workspace, settings)
+            model.fit_corpus(loaded, earlier, seen, checkpoint=checkpoint_file(workspace, key)).save(folder)
 
-    return cached(workspace, "train", training_key(settings, corpus, start), write)
+    return cached(workspace, "train", key, write)
+
+
+def checkpoint_file(workspace: Workspace, key: list[object]) -> Path:
+    return workspace.cache / "checkpoints" / f"{fingerprint(*key)}.safetensors"
 
 
 def training_key(settings: Settings, corpus: Product, start: Stored | None) -> list[object]:

@@ -61,6 +61,7 @@ class Job:
     locks: Path
     vectors: Path | None = None
     labels: Path | None = None  # A Parquet file with a label for each text that was read. Only TMN gets one.
+    checkpoint: Path | None = None  # Baselines write none.
 
     def __call__(self, folder: Path) -> None:
         from nqtm.evaluation.experiments.gpus import claim_device
@@ -72,10 +73,10 @@ class Job:
         with nullcontext("cpu") if on_cpu else claim_device(self.estimator.device, self.locks) as device:
             if baseline is None:
                 with _alone(device) as seconds:
-                    model = self.estimator.set_params(device=device).fit_corpus(corpus)
+                    model = self.estimator.set_params(device=device).fit_corpus(corpus, checkpoint=self.checkpoint)
                     trained = Trained(
                         words=model.top_words(TOP_WORDS),
-                        seconds=seconds(),
+                        seconds=seconds() + model._seconds_resumed,
                         tu_by_epoch=[epoch.tu for epoch in model.history_],
                     )
                     topics = model.predictor_.encoder.likeliest(corpus.counts)[0]

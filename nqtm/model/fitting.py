@@ -1,6 +1,8 @@
 """From a count matrix to a trained network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from nqtm.inference.encoder import Encoder
 from nqtm.model import warm_start
 from nqtm.model.bags import Bags, CountMatrix, Rows
 from nqtm.model.chance import Chance
+from nqtm.model.checkpoint import Checkpoint
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.network import Network
 from nqtm.model.presets import Epoch, Preset
@@ -26,6 +29,7 @@ TEXTS_PER_TOPIC = 2
 TOPIC_LIMIT = 2000  # Several tables are topics × words, and the teacher's are texts × topics.
 TEACHER_TEXTS = 50_000
 DECODER_PRIOR = 0.1
+LESSON, TRAINING = "Teaching the encoder", "Training"  # the stages
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Fitted:
     beta: NDArray[np.float32]
     decoder_shift: NDArray[np.float32]
     history: list[Epoch]
+    seconds_resumed: float  # what earlier processes spent on the work that a checkpoint kept
 
 
 @dataclass(frozen=True)
@@ -57,34 +62,53 @@ def fit_network(
     start: Start | None = None,
     embeddings: Embeddings | None = None,
     topic_loss: TopicLoss = collapsed_loss,
+    checkpoint: Path | None = None,
 ) -> Fitted:
-    """Train NQTM. With `n_topics` None, the data decides how many there are."""
+    """Train NQTM. With `n_topics` None, the data decides how many there are.
+
+    The fit goes on from the file `checkpoint` if that is of the same fit, and keeps it current. The file is left for
+    the caller to `discard`, who may have long work of its own to do before the result is safe.
+    """
     check_size(counts.shape[0], n_topics)
     corpus, chance = Bags.of(counts, device), Chance(seed, device)
-    start = start if preset.taught else None
-    rows = embeddings.rows if embeddings else chance.sample(len(corpus), warm_start.TEXTS if start else TEACHER_TEXTS)
-    sample = corpus.take(rows)
     lesson, training = preset.lesson, preset.training
     if lesson is None:
-        n_topics = n_topics or count_topics(sample, pilot_view(sample, chance), chance)
-        network, targets = _new_network(corpus, n_topics, preset, chance), None
+        start = None
+    elif start:
+        lesson, training = warm_start.shortened(lesson), warm_start.shortened(training)
+    rows = embeddings.rows if embeddings else chance.sample(len(corpus), warm_start.TEXTS if start else TEACHER_TEXTS)
+    sample = corpus.take(rows)
+
+    def inputs() -> Iterator[object]:
+        yield from (counts.shape, counts.indptr, counts.indices, counts.data, rows, embeddings and embeddings.vectors)
+        yield from (n_topics, preset, seed, getattr(topic_loss, "__qualname__", None))
+        if start:
+            yield from (*vars(start.encoder).values(), start.columns, *start.assign(rows))
+
+    file = Checkpoint(checkpoint, device, inputs) if checkpoint else None
+    resumed = file.read() if file else None
+    if resumed:  # The trainer takes the weights and the targets from the snapshot.
+        network, targets = _new_network(corpus, resumed.position.n_topics, preset, chance), None
+    elif lesson is None:
+        network, targets = _new_network(corpus, n_topics or _count(sample, chance), preset, chance), None
     else:
         with progress("Finding topics"):
             vectors = torch.as_tensor(embeddings.vectors, device=device) if embeddings else None
             if start is None:
-                n_topics, taught = _teach_afresh(sample, n_topics, chance, vectors)
-                network = _new_network(corpus, n_topics, preset, chance)
+                count = n_topics or _count(sample, chance)
+                targets = cluster(consensus(sample, count, chance, vectors), count, chance)
+                network = _new_network(corpus, count, preset, chance)
             else:
-                taught, origins = warm_start.teach_from(start, rows, sample, n_topics, chance, vectors)
+                targets, origins = warm_start.teach_from(start, rows, sample, n_topics, chance, vectors)
                 network = _new_network(corpus, len(origins), preset, chance)
                 warm_start.carry_over(network, start, origins, sample)
-                lesson, training = warm_start.shortened(lesson), warm_start.shortened(training)
-        Trainer(network, sample, lesson, chance, taught).run("Teaching the encoder")
-        targets = network.assign(corpus)
+    if lesson and (resumed is None or resumed.position.stage == LESSON):
+        Trainer(network, sample, lesson, chance, targets).run(LESSON, file, resumed)
+        targets, resumed = network.assign(corpus), None
         _set_decoder(network, corpus, targets)
-    history = Trainer(network, corpus, training, chance, targets, topic_loss).run("Training")
+    history = Trainer(network, corpus, training, chance, targets, topic_loss).run(TRAINING, file, resumed)
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
-    return Fitted(network.frozen(corpus), codebook, beta, shift, history)
+    return Fitted(network.frozen(corpus), codebook, beta, shift, history, file.seconds_resumed if file else 0.0)
 
 
 def check_size(n_texts: int, n_topics: int | None) -> None:
@@ -106,10 +130,8 @@ def _new_network(corpus: Bags, n_topics: int, preset: Preset, chance: Chance) ->
     )
 
 
-def _teach_afresh(sample: Bags, n_topics: int | None, chance: Chance, vectors: Tensor | None) -> tuple[int, Tensor]:
-    """The number of topics, and one of them for each text of the sample."""
-    n_topics = n_topics or count_topics(sample, pilot_view(sample, chance), chance)
-    return n_topics, cluster(consensus(sample, n_topics, chance, vectors), n_topics, chance)
+def _count(sample: Bags, chance: Chance) -> int:
+    return count_topics(sample, pilot_view(sample, chance), chance)
 
 
 @torch.no_grad()

@@ -1,8 +1,10 @@
-"""The training loop. Within an epoch nothing passes between the host and the device."""
+"""The training loop. Within an epoch nothing but a checkpoint passes between the host and the device."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from nqtm.model.bags import Bags
 from nqtm.model.chance import Chance
+from nqtm.model.checkpoint import Checkpoint, Position, Snapshot
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.network import Network
 from nqtm.model.presets import Epoch, Schedule
@@ -38,27 +41,40 @@ class Trainer:
         self.optimiser = torch.optim.Adam(self.network.parameters(), self.schedule.learning_rate, fused=fused)
         self.batch_size = self.schedule.batch_size_for(len(self.corpus))
         self.n_epochs = self.schedule.epochs_for(len(self.corpus))
+        self.history: list[Epoch] = []
+        self._losses: list[Tensor] = []  # of the steps taken in the epoch under way
 
-    def run(self, description: str) -> list[Epoch]:
-        history: list[Epoch] = []
-        with progress(description, self.n_epochs) as advance:
-            while len(history) < self.n_epochs:
+    def run(self, stage: str, checkpoint: Checkpoint | None = None, resumed: Snapshot | None = None) -> list[Epoch]:
+        """Train to the schedule's end, from its start or from a snapshot of this stage."""
+        if resumed:
+            self._restore(resumed)
+        with progress(f"{stage} (resumed)" if resumed else stage, self.n_epochs) as advance:
+            advance(len(self.history))
+            while len(self.history) < self.n_epochs:
+                host = dict(self.chance.host.bit_generator.state)
                 try:
-                    loss = torch.stack(list(self.steps(len(history)))).mean()
+                    # A large corpus has few epochs, or only one, so a checkpoint cannot wait for an epoch's end.
+                    for loss in self.steps(len(self.history), len(self._losses)):
+                        self._losses.append(loss)
+                        if checkpoint and checkpoint.due:
+                            checkpoint.write(self._snapshot(stage, host))
+                    mean_loss = float(torch.stack(self._losses).mean())
                 except torch.OutOfMemoryError:
                     if self.batch_size <= SMALLEST_BATCH:
                         raise
                     self.batch_size //= 2
                     continue
-                history.append(Epoch(len(history) + 1, float(loss), self._uniqueness()))
+                finally:
+                    self._losses.clear()
+                self.history.append(Epoch(len(self.history) + 1, mean_loss, self._uniqueness()))
                 advance(1)
-        return history
+        return self.history
 
-    def steps(self, epoch: int) -> Iterator[Tensor]:
-        """Take one epoch's steps, and yield the loss of each."""
+    def steps(self, epoch: int, taken: int = 0) -> Iterator[Tensor]:
+        """Take one epoch's steps but for the first `taken`, and yield the loss of each."""
         order = self.chance.sample(len(self.corpus), len(self.corpus))
         targets = None if self.targets is None else self.targets[torch.as_tensor(order, device=self.corpus.device)]
-        for rows, batch in self.corpus.take(order).batches(self.batch_size):
+        for rows, batch in islice(self.corpus.take(order).batches(self.batch_size), taken, None):
             done = (epoch + rows.start / len(order)) / self.n_epochs
             yield self.step(batch, None if targets is None else targets[rows], done)
 
@@ -86,3 +102,29 @@ class Trainer:
     def _uniqueness(self) -> float:
         top = self.network.beta.detach().topk(min(UNIQUENESS_WORDS, self.corpus.n_words)).indices
         return fmean(topic_uniqueness(top.tolist()))
+
+    def _snapshot(self, stage: str, host: dict[str, Any]) -> Snapshot:
+        tensors = {"generator": self.chance.generator.get_state()}
+        if self.targets is not None:
+            tensors["targets"] = self.targets
+        for name, weights in self.network.named_parameters():
+            tensors[name] = weights
+            tensors |= {f"{name}.{key}": value for key, value in self.optimiser.state.get(weights, {}).items()}
+        losses = torch.stack(self._losses).tolist()
+        return Snapshot(Position(stage, len(self.network.beta), self.batch_size, self.history, losses, host), tensors)
+
+    def _restore(self, snapshot: Snapshot) -> None:
+        position, tensors, device = snapshot.position, snapshot.tensors, self.corpus.device
+        names = [name for name, _ in self.network.named_parameters()]
+        self.network.load_state_dict({name: tensors[name] for name in names})
+        adam = self.optimiser.state_dict()
+        for key, value in tensors.items():
+            name, _, part = key.partition(".")
+            if part:
+                adam["state"].setdefault(names.index(name), {})[part] = value
+        self.optimiser.load_state_dict(adam)  # This moves the tensors to the device.
+        self.chance.generator.set_state(tensors["generator"])
+        self.chance.host.bit_generator.state = position.host
+        self.targets = tensors["targets"].to(device) if "targets" in tensors else None
+        self.batch_size, self.history = position.batch_size, list(position.history)
+        self._losses = list(torch.tensor(position.losses, device=device))
