@@ -1,42 +1,31 @@
 """`NQTM`, the scikit-learn estimator."""
 
-import json
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nqtm.embeddings import Embedder, lasting_sample
 from nqtm.errors import InputError
-from nqtm.files import check_format, replacing
 from nqtm.inference.encoder import Floats
 from nqtm.inference.predictor import Predictor, Topic
 from nqtm.inference.texts import as_texts
-from nqtm.model.presets import PRESETS, Epoch
+from nqtm.model.presets import PRESETS
+from nqtm.persistence import DECODER_ARRAYS, SavedModel, reading_model, write_model
 from nqtm.text.corpus import Corpus
 from nqtm.text.settings import TextSettings
 from nqtm.topics.describing import describe
 from nqtm.topics.notebook import topics_html
 from nqtm.topics.words import top_words
-
-if TYPE_CHECKING:
-    from nqtm.model.warm_start import Start
-
-FORMAT = 1  # of the two files below
-MODEL_FILE = "model.json"
-DECODER_FILE = "decoder.safetensors"
-_DECODER_ARRAYS = ("components", "beta", "decoder_shift", "codebook")
 
 
 class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -140,6 +129,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         cut short goes on from there, if it is given the same arguments, settings and whole number for `random_state`.
         """
         # Here, so that loading a model and predicting never import torch.
+        from nqtm.continuation import start_from
         from nqtm.model.checkpoint import discard
         from nqtm.model.device import resolve_device
         from nqtm.model.fitting import TEACHER_TEXTS, Embeddings, check_size, fit_network
@@ -150,6 +140,11 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             preset = replace(preset, training=replace(preset.training, epochs=int(self.epochs), steps=0))
         n_topics = None if self.n_topics == "auto" else int(self.n_topics)
         check_size(len(corpus.texts), n_topics)
+        if seen is not None and ((seen := np.asarray(seen)).dtype != bool or seen.shape != (len(corpus.texts),)):
+            raise InputError(
+                f"seen has the shape {seen.shape} and the type {seen.dtype}, "
+                f"but must be a boolean for each of the corpus's {len(corpus.texts)} texts."
+            )
         checkpoint = None if checkpoint is None else Path(checkpoint)
         embeddings = None
         if preset.semantic:
@@ -163,7 +158,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             preset,
             int(check_random_state(self.random_state).randint(2**31 - 1)),
             device,
-            start=_start_from(start.predictor_, corpus, seen) if start else None,
+            start=start_from(start._predictor, corpus, seen) if start and preset.taught else None,
             embeddings=embeddings,
             checkpoint=checkpoint,
         )
@@ -216,9 +211,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | Path) -> None:
         """Write the model to a folder of JSON and safetensors files, which takes the place of a model that is there."""
-        path, predictor = Path(path).resolve(), self._predictor
-        if path.exists() and not (path.is_dir() and (_holds_only_a_model(path) or not any(path.iterdir()))):
-            raise InputError(f"{path} holds something other than an nqtm model: save to a new folder.")
+        predictor = self._predictor
         settings = self.get_params() | {
             "stop_words": list(self.stop_words),
             "embedding_model": str(self.embedding_model),
@@ -226,37 +219,17 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         del settings["device"], settings["cache_dir"]  # These describe a machine, and a model travels.
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = None
-        with replacing(path) as draft:
-            predictor.save(draft)
-            arrays = {name: np.ascontiguousarray(getattr(self, f"{name}_")) for name in _DECODER_ARRAYS}
-            (draft / DECODER_FILE).write_bytes(save(arrays))
-            document = {
-                "format": FORMAT,
-                "files": sorted([MODEL_FILE, *(file.name for file in draft.iterdir())]),
-                "settings": settings,
-                "history": [asdict(epoch) for epoch in self.history_],
-            }
-            (draft / MODEL_FILE).write_text(json.dumps(document, indent=1, default=int), encoding="utf-8")
+        decoder = {name: getattr(self, f"{name}_") for name in DECODER_ARRAYS}
+        write_model(SavedModel(settings, self.history_, predictor, decoder), Path(path))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read what `save` wrote. Nothing in the folder is run."""
-        path = Path(path)
-        if not (path / MODEL_FILE).is_file():
-            raise InputError(f"{path} holds no nqtm model: give the folder that NQTM.save wrote.")
-        try:
-            document = json.loads((path / MODEL_FILE).read_text(encoding="utf-8"))
-            check_format(f"The model in {path}", document["format"], FORMAT)
-            model = cls(**document["settings"] | {"stop_words": tuple(document["settings"]["stop_words"])})
-            model.history_ = [Epoch(**epoch) for epoch in document["history"]]
-            model.predictor_ = Predictor.load(path)
-            arrays = load_file(path / DECODER_FILE)
-            for name in _DECODER_ARRAYS:
-                setattr(model, f"{name}_", arrays[name])
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise InputError(f"The model in {path} cannot be read ({error}): copy it or train it again.") from error
+        with reading_model(Path(path)) as saved:
+            model = cls(**saved.settings | {"stop_words": tuple(saved.settings["stop_words"])})
+            model.history_, model.predictor_ = saved.history, saved.predictor
+            for name in DECODER_ARRAYS:
+                setattr(model, f"{name}_", saved.decoder[name])
         return model
 
     def _html_repr(self) -> str:
@@ -294,38 +267,9 @@ def _column(texts: Iterable[Any]) -> pl.Series:
         raise InputError(str(error)) from None
 
 
-def _start_from(earlier: Predictor, corpus: Corpus, seen: NDArray[np.bool_] | None) -> "Start":
-    from nqtm.model.warm_start import UNSEEN, Start
-
-    column = {word: place for place, word in enumerate(earlier.vectorizer.words)}
-    # A word's commonest form, by which it goes, can change from one window to the next.
-    alone = earlier.vectorizer.transform(corpus.vectorizer.words)
-    columns = [
-        column.get(word, alone.indices[first] if last - first == 1 and " " not in word else -1)
-        for word, first, last in zip(corpus.vectorizer.words, alone.indptr, alone.indptr[1:], strict=False)
-    ]
-    trust = np.ones(len(corpus.texts), np.float32)
-    if seen is not None and seen.any():
-        trust[~seen] = UNSEEN
-
-    def assign(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats]:
-        outputs, confidence = earlier.encoder.likeliest(earlier.vectorizer.transform(corpus.texts.gather(rows)))
-        return outputs, confidence * trust[rows]
-
-    return Start(earlier.encoder, np.array(columns, np.int64), assign)
-
-
 def _check_whole_number(name: str, value: object, least: int, *others: object, most: float = math.inf) -> None:
     whole = isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
     if not whole and value not in others:
         bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         choices = ", or ".join([f"a whole number {bounds}", *map(repr, others)])
         raise InputError(f"{name} is {value!r}, but must be {choices}.")
-
-
-def _holds_only_a_model(folder: Path) -> bool:
-    try:
-        files = json.loads((folder / MODEL_FILE).read_text(encoding="utf-8"))["files"]
-        return all(file.name in files for file in folder.iterdir())
-    except (OSError, ValueError, KeyError, TypeError):
-        return False

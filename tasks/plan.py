@@ -16,7 +16,7 @@ from nqtm.tracking.runs import LoggedRun, last_run, read_run
 from nqtm.workspace import Workspace
 
 PREPROCESSING_CODE = ("text", "inference", "tasks.train")
-TRAINING_CODE = (*PREPROCESSING_CODE, "model", "topics", "embeddings", "estimator")
+TRAINING_CODE = (*PREPROCESSING_CODE, "model", "topics", "embeddings", "continuation", "persistence", "estimator")
 SCORING_CODE = ("evaluation", "tasks.evaluate")
 
 

@@ -18,6 +18,7 @@ from nqtm import NQTM, InputError
 from nqtm.evaluation import agreement
 from nqtm.inference.predictor import Predictor
 from nqtm.model.uniqueness import topic_uniqueness
+from nqtm.text.preprocess import preprocess
 
 SUBJECTS = {
     "markets": "bank price prices shares inflation trader profit bond merger euro yield budget tax loan debt fund",
@@ -223,6 +224,15 @@ def test_bad_input_is_one_line_with_the_cause(settings, texts, message):
     with pytest.raises(InputError, match=message) as caught:
         NQTM(**settings).fit(texts)
     assert "\n" not in str(caught.value)
+
+
+def test_a_start_must_be_fitted_and_seen_a_mask_of_the_corpus(model):
+    corpus = preprocess(TEXTS, model.text_settings())
+    with pytest.raises(NotFittedError):
+        NQTM(3).fit_corpus(corpus, NQTM())
+    for seen in np.ones(3, bool), np.ones(len(corpus.texts), int):
+        with pytest.raises(InputError, match="must be a boolean for each of the corpus's"):
+            NQTM(3).fit_corpus(corpus, model, seen)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,6 @@ TEXTS = 25_000
 RUNS = 4
 MEMORY = 0.7  # the weight of the earlier topics among the views
 LOYALTY = 0.25  # the head start in likeness that a text gives its earlier topic, if the model was sure of it
-UNSEEN = 0.1  # the trust in its topic for a text that it never saw: it must put a new story somewhere
 CANDIDATES = 4  # for each topic
 MARGIN = 1.5  # A new topic must gain this many times what the loss of an old one costs.
 STEADY_COUNT = 1.25  # An automatic number of topics jumps only when the texts ask for one beyond this factor.
