@@ -22,12 +22,14 @@ import pyarrow.parquet as pq
 from nqtm.errors import InputError
 from nqtm.evaluation.reference.corpus import CorpusFile
 from nqtm.evaluation.reference.dump import read_dump
-from nqtm.evaluation.reference.pieces import Piece, unpacked
+from nqtm.evaluation.reference.pieces import Piece
 from nqtm.evaluation.reference.segment import split_by_size
 from nqtm.inference.texts import as_texts
 from nqtm.progress import Advance
 from nqtm.sources import limits, names
+from nqtm.sources.archives import decompressed
 from nqtm.sources.cells import as_text, count_words, sample
+from nqtm.sources.columns import given_column
 from nqtm.sources.decoding import decode
 from nqtm.sources.errors import NoHeadlinesError
 from nqtm.sources.formats import read_documents as read_tables
@@ -80,7 +82,7 @@ def _read(
     file: CorpusFile, stream: IO[bytes], offset: int, skip: int, options: CorpusOptions
 ) -> Iterator[tuple[Piece, float]]:
     """Each piece, with how many of the file's bytes are done."""
-    content = unpacked(stream)
+    content = decompressed(stream)
     head = content.read(1 << 16)
     content.seek(0)
     if _DUMP.match(head):
@@ -210,16 +212,14 @@ def _tables(name: str, content: IO[bytes], given: str | None) -> Iterator[pl.Ser
 
 def _text_column(name: str, table: pl.DataFrame, given: str | None) -> str:
     """The column that was named, else the one called text, else the one with the most words."""
-    listed = ", ".join(table.columns)
+    if given:
+        return given_column(name, table.columns, given, "--text-column")
     for column in table.columns:
-        if names.same(column, given or "text"):
+        if names.same(column, "text"):
             return column
-    if given is not None:
-        if given.isdecimal() and 1 <= int(given) <= table.width:
-            return table.columns[int(given) - 1]
-        raise InputError(f"{name} has no column {given!r}: choose --text-column from {listed}.")
     texts = table.select(pl.selectors.by_dtype(pl.String, pl.Categorical, pl.Binary, pl.List(pl.String)))
     words = {column.name: sum(count_words(cell[:2000]) for cell in sample(column)) for column in texts}
     if not any(words.values()):
+        listed = ", ".join(table.columns)
         raise NotTextError(f"{name} has no column of texts among {listed}: name one with --text-column.")
     return max(words, key=words.__getitem__)

@@ -12,8 +12,9 @@ from typing import IO
 import polars as pl
 
 from nqtm.evaluation.parallel import ordered_map
-from nqtm.evaluation.reference.pieces import Piece, unpacked
+from nqtm.evaluation.reference.pieces import Piece
 from nqtm.evaluation.reference.wikitext import prose
+from nqtm.sources.archives import decompressed
 
 _STREAM_START = b"BZh91AY&SY"  # The signs of a stream and of its first block: 80 bits, too many to occur by chance.
 _PACKED_BYTES = 1 << 20
@@ -54,7 +55,7 @@ def _unpack(stream: IO[bytes], offset: int, jobs: int) -> Iterator[_Xml]:
     stream.seek(offset)
     yield from ordered_map(lambda group: _Xml(_decompress(group[0]), group[1]), groups(), jobs)
     stream.seek(offset)
-    rest = unpacked(stream)
+    rest = decompressed(stream)
     while data := rest.read(_XML_BYTES):
         yield _Xml(data, None)
 

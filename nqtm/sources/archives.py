@@ -1,4 +1,4 @@
-"""Unpacking gzip, bzip2, xz, zip and tar, in memory and within the limits."""
+"""Unpacking gzip, bzip2, xz, zip and tar, within the limits."""
 
 import bz2
 import gzip
@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from nqtm.errors import InputError
 from nqtm.sources import limits
@@ -27,6 +27,20 @@ class Document:
 
     member: str
     data: bytes
+
+
+def decompressed(stream: IO[bytes]) -> IO[bytes]:
+    """What a gzip, bzip2 or xz stream holds from where it stands. Any other stream is returned as it is."""
+    start = stream.tell()
+    head = stream.read(10)
+    stream.seek(start)
+    if head.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.open(stream))
+    if re.match(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):  # The sign of a first block, or of the end.
+        return bz2.open(stream)
+    if head.startswith(b"\xfd7zXZ\0"):
+        return lzma.open(stream)
+    return stream
 
 
 def unpack(name: str, data: bytes, limit: int) -> Iterator[Document]:
@@ -54,12 +68,8 @@ class _Unpacker:
 
     def _contents(self, data: bytes) -> Iterator[tuple[str, bytes]] | None:
         packed = io.BytesIO(data)
-        if data.startswith(b"\x1f\x8b"):
-            return self._stream(gzip.GzipFile(fileobj=packed))
-        if re.match(rb"BZh\d1AY&SY", data):
-            return self._stream(bz2.BZ2File(packed))
-        if data.startswith(b"\xfd7zXZ\0"):
-            return self._stream(lzma.LZMAFile(packed))
+        if (stream := decompressed(packed)) is not packed:
+            return self._stream(stream)
         if data[257:263] in (b"ustar\0", b"ustar "):
             return self._tar(packed)
         if data.startswith((b"PK\3\4", b"PK\5\6")):
@@ -68,7 +78,7 @@ class _Unpacker:
             return None if _WORKBOOK_PARTS & set(archive.namelist()) else self._zip(archive)
         return None
 
-    def _stream(self, stream: io.BufferedIOBase) -> Iterator[tuple[str, bytes]]:
+    def _stream(self, stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
         # Measured before it is kept, so that a file past the limit costs no memory.
         while chunk := stream.read(limits.MEGABYTE):
             self._spend(len(chunk), 0)

@@ -32,7 +32,11 @@ def find_columns(name: str, table: Table, options: ReadOptions) -> Columns:
     if table.feed is not None:
         return Columns("title", ("published",), "link")
     text = find_text(name, table, options.text_column)
-    label = _given(name, table, options.label_column, "--label-column") if options.label_column else None
+    label = (
+        given_column(name, table.cells.columns, options.label_column, "--label-column")
+        if options.label_column
+        else None
+    )
     samples = {column.name: sample(column) for column in table.cells if column.name != text}
     links = [column for column, cells in samples.items() if share(cells, is_link) > 0.5]
     url = next(iter(_best_named(links, names.URL) if table.has_header else links), None)
@@ -43,7 +47,7 @@ def find_text(name: str, table: Table, given: str | None) -> str:
     if table.feed is not None:
         return "title"
     if given:
-        return _given(name, table, given, "--text-column")
+        return given_column(name, table.cells.columns, given, "--text-column")
     columns = table.cells.columns
     samples = {column.name: sample(column) for column in table.cells}
     lengths = {
@@ -73,6 +77,17 @@ def find_text(name: str, table: Table, given: str | None) -> str:
     return candidates[0]
 
 
+def given_column(name: str, columns: Sequence[str], wanted: str, flag: str) -> str:
+    """The column that the user means by a name, however it is spelled, or by a number from 1."""
+    if wanted in columns:
+        return wanted
+    if alike := [column for column in columns if names.same(column, wanted)]:
+        return alike[0]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
+        return columns[int(wanted) - 1]
+    raise InputError(f"{name} has no column {wanted!r}: give {flag} one of {_listed(columns)}.")
+
+
 def date_cells(table: Table, columns: Sequence[str]) -> pl.Series:
     """The dates as one column."""
     if not columns:
@@ -91,7 +106,7 @@ def _find_date(name: str, table: Table, samples: dict[str, list[str]], options: 
     if options.date_column == NO_COLUMN and NO_COLUMN not in samples:
         return ()
     if options.date_column:
-        column = _given(name, table, options.date_column, "--date-column")
+        column = given_column(name, table.cells.columns, options.date_column, "--date-column")
     else:
         days = {column: cells for column, cells in samples.items() if cells and column not in times}
         candidates = _date_candidates(days, table.has_header)
@@ -143,17 +158,6 @@ def _best_named(columns: Sequence[str], tiers: names.Tiers) -> list[str]:
     ranks = {column: rank for column in columns if (rank := names.rank(column, tiers)) is not None}
     best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
     return [column for column in best if "main" in names.words(column)] or best
-
-
-def _given(name: str, table: Table, wanted: str, flag: str) -> str:
-    columns = table.cells.columns
-    if wanted in columns:
-        return wanted
-    if alike := [column for column in columns if names.same(column, wanted)]:
-        return alike[0]
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
-        return columns[int(wanted) - 1]
-    raise InputError(f"{name} has no column {wanted!r}: give {flag} one of {_listed(columns)}.")
 
 
 def _listed(columns: Sequence[str]) -> str:
