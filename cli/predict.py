@@ -28,7 +28,7 @@ def predict(
     from nqtm.inference.predictor import Predictor
     from nqtm.sources.export import check_output, write_table
     from nqtm.sources.options import ReadOptions
-    from nqtm.sources.tables import read_rows
+    from nqtm.sources.rows import read_rows
     from nqtm.topics.editing import read_edits
 
     if output:

@@ -117,7 +117,7 @@ def _address(file: Pinned) -> str:
 
 def read_yahoo(source: Path, options: ReadOptions) -> pl.DataFrame:
     """A random sample of a table of questions. Unless named, the labels are its first column of a few values."""
-    from nqtm.sources.tables import read_rows
+    from nqtm.sources.rows import read_rows
 
     rows = read_rows(str(source), options)
     few = (column.name for column in rows.table if 1 < column.n_unique() <= _MOST_LABELS)

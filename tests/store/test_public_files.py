@@ -5,7 +5,7 @@ import pytest
 
 from nqtm.sources.export import write_table
 from nqtm.sources.options import ReadOptions
-from nqtm.sources.tables import read_rows
+from nqtm.sources.rows import read_rows
 from nqtm.store.ingest import ingest
 
 GARBLED = r"[\x80-\x9f\ufffd˜]|[ÃÂÐ][\xa0-\xbf]|â€|(^|')[œ¦]"

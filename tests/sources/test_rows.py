@@ -10,7 +10,7 @@ import pytest
 from nqtm.errors import InputError
 from nqtm.sources.export import write_table
 from nqtm.sources.options import ReadOptions
-from nqtm.sources.tables import read_rows
+from nqtm.sources.rows import read_rows
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =A1", "{=A1}", "Fog;=A1"]
 
