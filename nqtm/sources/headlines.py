@@ -1,6 +1,5 @@
 """From a table to headlines: their texts, dates and ids, and the rows that cannot be used."""
 
-import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,12 +8,13 @@ from pydantic import BaseModel
 
 from nqtm.errors import InputError
 from nqtm.sources import limits
-from nqtm.sources.cells import MISSING, as_text, normalized
+from nqtm.sources.cells import MISSING, as_text
 from nqtm.sources.columns import Columns, date_cells, find_columns
 from nqtm.sources.dates import MOMENT, read_dates
+from nqtm.sources.identity import headline_ids
 from nqtm.sources.options import ReadOptions
 from nqtm.sources.table import Table
-from nqtm.sources.urls import HIDDEN, feed_identity, is_web, redact, secrets, without_tracking
+from nqtm.sources.urls import HIDDEN, feed_identity, is_web, redact, secrets
 
 
 class Reading(BaseModel):
@@ -71,10 +71,6 @@ def read_headlines(source: str, table: Table, options: ReadOptions, now: datetim
         .with_columns(url=pl.when(pl.col("url").str.contains(r"(?i)^https?://")).then("url"))
     )
     feed = None if table.feed is None else feed_identity(source) if is_web(source) else table.feed or source
-    keys = _identities(headlines, feed)
-    ids = pl.Series(
-        [hashlib.blake2b(key, digest_size=10).hexdigest() for key in keys.cast(pl.Binary).to_list()], dtype=pl.String
-    )
     published: pl.Expr = pl.when(pl.col("doubt").is_null()).then("moment")
     if feed is not None:
         published = published.fill_null(pl.lit(now, MOMENT))
@@ -90,7 +86,7 @@ def read_headlines(source: str, table: Table, options: ReadOptions, now: datetim
         notes=table.notes,
     )
     headlines = headlines.select(
-        ids.alias("id"), "text", published.alias("published"), "url", "label", "doubt", "given"
+        headline_ids(headlines, feed), "text", published.alias("published"), "url", "label", "doubt", "given"
     )
     return Batch(headlines, _rejected(table, rows["reason"], source), reading)
 
@@ -121,33 +117,6 @@ def _read_dates(
     return pl.DataFrame({"given": cells}).with_columns(
         moment=pl.lit(None, MOMENT), doubt=pl.when(given.is_not_null()).then(pl.lit("unreadable"))
     )
-
-
-def _identities(headlines: pl.DataFrame, feed: str | None) -> pl.Series:
-    """What each headline's id is the hash of. Stores rest on it, so it must never change."""
-
-    def key(*parts: pl.Expr | str) -> pl.Expr:
-        return pl.concat_str([pl.lit(part) if isinstance(part, str) else part for part in parts], separator="\x1f")
-
-    # The moment rather than its spelling, which changes when a spreadsheet saves the file.
-    when = pl.coalesce(pl.col("moment").dt.epoch("s").cast(pl.String), "given", pl.lit(""))
-    text, url = pl.col("text"), pl.col("url")
-    headlines = headlines.with_columns(normalized(headlines["text"]), without_tracking(url))
-    rows = headlines.select(key("row", text, when)).to_series()
-    # How many equal rows come before each. Ranking is many times faster than counting within each group.
-    groups = rows.hash()
-    row = key(pl.lit(rows), pl.lit(groups.rank("ordinal") - groups.rank("min")))
-    if feed is None:
-        return headlines.select(pl.coalesce(key("url", url, text), row)).to_series()
-    # An id or a link that a feed gives to several stories identifies none of them.
-    entry = without_tracking(pl.col("entry"))
-    entry = pl.coalesce(
-        pl.when((text.n_unique().over(entry) == 1) | (url.is_not_null() & (url.n_unique().over(entry) == 1))).then(
-            entry
-        ),
-        pl.when(text.n_unique().over(url) == 1).then(url),
-    )
-    return headlines.select(pl.coalesce(key("entry", feed, entry), key("url", url, text), row)).to_series()
 
 
 def _rejected(table: Table, reasons: pl.Series, source: str) -> pl.DataFrame:

@@ -1,18 +1,12 @@
-"""URLs: hiding their tokens, and dropping what only tracks the reader."""
+"""URLs: recognising them, and hiding their tokens."""
 
 import hashlib
 import re
 from urllib.parse import unquote
 
-import polars as pl
-
 HIDDEN = "***"
 
-# Headlines' ids rest on these two lists, so a change to either makes stored headlines look new.
-_TRACKING = (
-    r"utm_\w+|at_\w+|ns_\w+|wt[_.]\w+|mc_[ce]id|pk_\w+|mtm_\w+|_hs\w+|fbclid|gclid|dclid|msclkid|yclid|twclid|igshid"
-    r"|_ga|ocid|ncid|cmp|cmpid|smid|xtor|ito|ref|ref_src|mkt_tok|guccounter|oc"
-)
+# Headlines' ids rest on this list, through `feed_identity` and `secrets`, so a change makes stored headlines look new.
 _SECRET = re.compile(r"token|key(?!word)|secret|auth(?!or)|pass|pwd|sig|session|credential|jwt|^code$", re.IGNORECASE)
 
 _HARMLESS = re.compile(
@@ -66,15 +60,6 @@ def feed_identity(source: str) -> str:
     url = _URL.match(source)
     assert url is not None
     return f"{url[4].lower()}{url[5]}?{_public_query(url[6])}"
-
-
-def without_tracking(urls: pl.Expr) -> pl.Expr:
-    return (
-        urls.str.replace_all(rf"(?i)([?&#])(?:{_TRACKING})=[^&#]*", "$1")
-        .str.replace_all(r"([?&#])&+", "$1")
-        .str.replace(r"[?&]+#", "#")
-        .str.strip_chars_end("?&#")
-    )
 
 
 def _public_query(query: str) -> str:

@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from nqtm.sources.urls import redact, without_tracking
+from nqtm.sources.identity import without_tracking
+from nqtm.sources.urls import redact
 
 
 @pytest.mark.parametrize(
