@@ -1,6 +1,7 @@
 """`nqtm topics`, and the commands that edit them: `name`, `merge` and `hide`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,9 +13,7 @@ from nqtm.cli.registry import open_registry
 
 if TYPE_CHECKING:
     from nqtm.inference.edits import Edits
-    from nqtm.inference.predictor import Topic
 
-WORDS = 15
 IdsArgument = Annotated[list[int], typer.Argument(help="Topic ids, as `nqtm topics` lists them.")]
 
 
@@ -29,23 +28,24 @@ def topics(
     """Show the champion's topics."""
     from nqtm.evaluation import write_topics
     from nqtm.inference.predictor import Predictor
-    from nqtm.topics.editing import read_edits, search_topics
+    from nqtm.topics.editing import read_edits
+    from nqtm.topics.search import search_topics
 
     with open_registry(workspace) as registry:
         version = registry.get(model_version)
         predictor, edits = Predictor.load(registry.folder(version)), read_edits(registry.connection.workspace)
     shown = search_topics(predictor, edits, search) if search else edits.apply(predictor.topics)
     if output:
-        write_topics([topic.words[:WORDS] for topic in shown], output)
+        write_topics([topic.words for topic in shown], output)
     if json:
-        print_json([_as_json(topic) for topic in shown])
+        print_json([asdict(topic) for topic in shown])
     elif examples:
         for topic in shown:
             say(f"{topic.id}  {topic.name} ({topic.size:,})", "bold")
-            for line in (", ".join(topic.words[:WORDS]), *(f"- {example}" for example in topic.examples), ""):
+            for line in (", ".join(topic.words), *(f"- {example}" for example in topic.examples), ""):
                 say(line and f"    {line}")
     elif shown:
-        rows = [(topic.id, topic.name, topic.size, ", ".join(topic.words[:WORDS])) for topic in shown]
+        rows = [(topic.id, topic.name, topic.size, ", ".join(topic.words)) for topic in shown]
         print_table(["Id", "Name", "Size", "Words"], rows)
     hidden = sorted(edits.hidden & {edits.shown_id(topic.id) for topic in predictor.topics})
     note(
@@ -105,7 +105,7 @@ def _edit(workspace: Path | None, ids: Sequence[int], change: Callable[["Edits"]
     if json:
         print_json(
             [
-                {"id": topic, "hidden": topic in edits.hidden} | (_as_json(shown[topic]) if topic in shown else {})
+                {"id": topic, "hidden": topic in edits.hidden} | (asdict(shown[topic]) if topic in shown else {})
                 for topic in touched
             ]
         )
@@ -115,13 +115,3 @@ def _edit(workspace: Path | None, ids: Sequence[int], change: Callable[["Edits"]
             say(f'Topic {topic} is "{shown[topic].name}": {", ".join(shown[topic].words[:8])}.')
         else:
             say(f"Topic {topic} is hidden." if topic in edits.hidden else f"Topic {topic} has ended.")
-
-
-def _as_json(topic: "Topic") -> dict[str, object]:
-    return {
-        "id": topic.id,
-        "name": topic.name,
-        "words": topic.words[:WORDS],
-        "size": topic.size,
-        "examples": topic.examples,
-    }

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from nqtm.errors import InputError
 from nqtm.files import replacing
 from nqtm.inference.edits import Edits
-from nqtm.inference.predictor import Predictor, Topic
+from nqtm.inference.predictor import Topic
 from nqtm.workspace import Workspace
 
 MAX_NAME = 200
@@ -37,20 +35,6 @@ def check_ids(edits: Edits, topics: Sequence[Topic], ids: Sequence[int]) -> None
     for topic in ids:
         if topic not in known:
             raise InputError(f"The champion has no topic {topic}: `nqtm topics` lists those that it has.")
-
-
-def search_topics(predictor: Predictor, edits: Edits, query: str) -> list[Topic]:
-    """The topics whose name or words hold `query` in any form, after the one that the model itself gives it."""
-    columns = predictor.vectorizer.transform(pl.Series([query])).indices
-    forms = {query.casefold(), *(predictor.vectorizer.words[column] for column in columns if len(columns) == 1)}
-    likeliest = edits.shown_id(int(predictor.assign([query]).topic[0]))
-    found = [
-        topic
-        for topic in edits.apply(predictor.topics)
-        if topic.id == likeliest
-        or any(f" {form}" in f" {text.casefold()}" for form in forms for text in (topic.name, *topic.words))
-    ]
-    return sorted(found, key=lambda topic: topic.id != likeliest)
 
 
 def named(edits: Edits, topic: int, name: str) -> Edits:
