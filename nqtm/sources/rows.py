@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from nqtm.errors import InputError
+from nqtm.sources.cells import as_text
 from nqtm.sources.columns import find_text
 from nqtm.sources.download import Failure, Validators, download_all
 from nqtm.sources.errors import NoHeadlinesError
@@ -43,8 +44,16 @@ def read_rows(source: str, options: ReadOptions) -> Rows:
                 passed_over = error
     if not found:
         raise passed_over
-    cells = pl.concat([rows.table for rows in found], how="diagonal_relaxed")
+    cells = _stacked([rows.table for rows in found])
     return Rows(cells, pl.concat([rows.texts for rows in found]), found[0].text_column)
+
+
+def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    try:
+        return pl.concat(tables, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError:  # Such as a column of lists in one file, and of strings in another.
+        texts = [pl.DataFrame({column.name: as_text(column) for column in table}) for table in tables]
+        return pl.concat(texts, how="diagonal")
 
 
 def _contents(source: str) -> Iterator[tuple[str, bytes, str | None]]:

@@ -46,6 +46,12 @@ def test_a_columns_name_is_never_a_pattern(tmp_path, suffix):
     assert (again.columns, again.rows()) == (["*", "^x$", "title", "topic"], [("a", "b", "Fog lifts", "c")])
 
 
+def test_files_that_disagree_on_a_columns_type_are_read_as_text(tmp_path):
+    pl.DataFrame({"title": ["Fog lifts"], "tags": [["fog", "sun"]]}).write_parquet(tmp_path / "a.parquet")
+    (tmp_path / "b.csv").write_text("title,tags\nRain is due,rain\n")
+    assert read_rows(str(tmp_path), ReadOptions()).table.rows() == [("Fog lifts", "fog sun"), ("Rain is due", "rain")]
+
+
 def test_added_columns_overwrite_nothing(tmp_path):
     table = pl.DataFrame({"Topic": ["mine"], "topic_2": ["also mine"]})
     assert write_table(table, pl.DataFrame({"topic": [3], "name": ["fog"]}), tmp_path / "a.parquet") == [
