@@ -32,3 +32,13 @@ deployments:
     schedules:
       - cron: "*/15 * * * *"
         timezone: UTC
+
+  - name: gc
+    entrypoint: nqtm.flows.collection.gc
+    work_pool: *work_pool
+    concurrency_limit: 1
+    parameters:
+      workspace: "{{ $NQTM_WORKSPACE }}"
+    schedules:
+      - cron: "30 5 * * *"
+        timezone: UTC

@@ -8,6 +8,7 @@ import typer
 from nqtm.cli import (
     experiments,
     forget,
+    gc,
     headlines,
     ingest,
     predict,
@@ -41,11 +42,12 @@ app.command()(report.report)
 for keeping in (ingest.ingest, headlines.headlines, forget.forget):
     app.command(rich_help_panel="Headlines")(keeping)
 app.add_typer(sources.app, name="sources", rich_help_panel="Headlines")
-app.command()(status.status)
 for edit in (topics.name, topics.merge, topics.hide):
     app.command(rich_help_panel="Edits")(edit)
-for command in (up.up, up.schedule, run.backfill, versions.versions, versions.promote, versions.rollback):
+for command in (up.schedule, run.backfill, versions.versions, versions.promote, versions.rollback):
     app.command(rich_help_panel="Retraining")(command)
+for operation in (up.up, status.status, gc.gc):
+    app.command(rich_help_panel="Operating")(operation)
 for grid in (experiments.sweep, experiments.reproduce):
     app.command(rich_help_panel="Experiments")(grid)
 app.command()(score.score)

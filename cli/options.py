@@ -19,6 +19,10 @@ DateFormatOption = Annotated[
     str | None, typer.Option(help="How dates are written, such as %d/%m/%Y. Default: find it.")
 ]
 ModelVersionOption = Annotated[int | None, typer.Option(help="A registered version. Default: the champion.")]
+KeepVersionsOption = Annotated[int | None, typer.Option(help="How many of the newest versions gc keeps.")]
+KeepDaysOption = Annotated[
+    int | None, typer.Option(help="How long gc keeps a costly cache, such as a sweep's, that is not used.")
+]
 
 _MODEL = "Model (default: as in nqtm.toml, where a change is saved)"
 TopicsOption = Annotated[str | None, typer.Option(help="How many topics, or auto.", rich_help_panel=_MODEL)]

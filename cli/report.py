@@ -9,7 +9,7 @@ from nqtm.cli.options import JsonOption, ModelVersionOption, WorkspaceOption
 from nqtm.cli.output import print_json, say
 from nqtm.cli.registry import open_registry
 from nqtm.errors import InputError
-from nqtm.files import replacing
+from nqtm.files import writing_output
 from nqtm.progress import progress
 
 
@@ -31,11 +31,8 @@ def report(
     with open_registry(workspace) as registry, progress("Writing the report"):
         version = registry.get(model_version)
         page = report_on(registry, version).html()
-    try:
-        with replacing(path) as draft:
-            draft.write_text(page, encoding="utf-8", newline="")
-    except OSError as error:
-        raise InputError(f"Cannot write {output} ({error.strerror}): choose another --output.") from None
+    with writing_output(path) as draft:
+        draft.write_text(page, encoding="utf-8", newline="")
     if json:
         print_json({"output": str(path), "version": version.number, "bytes": path.stat().st_size})
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -136,7 +137,7 @@ def ready(
     from nqtm.settings import Settings
     from nqtm.sources.locate import absolute, locate
     from nqtm.sources.options import ReadOptions
-    from nqtm.sources.urls import is_web
+    from nqtm.sources.urls import is_web, redact
     from nqtm.sources.word_lists import words_or_file
 
     given = {name: value for name, value in arguments.items() if name in Settings.model_fields and name != "sources"}
@@ -155,13 +156,19 @@ def ready(
         resolve_device(settings.device)
 
     def meanwhile() -> None:
-        from nqtm.flows.retraining import prepare
+        """The slow first steps that need no Prefect server, while one starts."""
+        from nqtm.tracking.connection import connect
 
-        prepare(workspace, settings)
+        with connect(workspace, settings, create=True):
+            import_module("nqtm.flows.retraining")
+            import_module("nqtm.estimator")
 
     with prefect_session(workspace, meanwhile):
         from nqtm.flows.context import hiding_tokens
 
         flags = settings.model_dump(mode="json", include={name for name, value in given.items() if value is not None})
-        with hiding_tokens(sources) as shown:
-            yield shown, flags, ReadOptions(**{field.name: arguments.get(field.name) for field in fields(ReadOptions)})
+        if flags.get("reference"):
+            flags["reference"] = redact(settings.reference)
+        reading = ReadOptions(**{field.name: arguments.get(field.name) for field in fields(ReadOptions)})
+        with hiding_tokens([*sources, settings.reference]):
+            yield list(map(redact, sources)), flags, reading

@@ -72,7 +72,7 @@ def _open(reference: str | None, folder: Path | None) -> "Reference":
     if not reference:
         raise InputError("There is no reference to score on: give --reference, a corpus or an index of one.")
     if workspace.root.is_dir() or is_index(Path(reference).expanduser()):
-        return open_reference(reference, workspace.cache)
+        return open_reference(reference, workspace.references)
     opened = open_reference(reference)  # Scoring creates no workspace.
     note(f"Indexed {opened.name} for this command alone. To keep an index, run `nqtm reference build`.")
     return opened

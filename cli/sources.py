@@ -1,12 +1,15 @@
 """`nqtm sources add`, `list` and `remove`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nqtm.cli.options import JsonOption, WorkspaceOption
-from nqtm.cli.output import print_json, say
-from nqtm.cli.status import print_sources
+from nqtm.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from nqtm.store.health import SourceHealth
 
 app = typer.Typer(help="Keep the feeds, files and folders that are polled.")
 
@@ -56,3 +59,19 @@ def remove(sources: Sources, workspace: WorkspaceOption = None, json: JsonOption
     for source in removed:
         say(f"Removed {source}")
     say("The headlines stay in the store: `nqtm forget --source` removes those.")
+
+
+def print_sources(sources: Sequence["SourceHealth"]) -> None:
+    print_table(
+        ["Source", "Polled", "Headlines", "Last read (UTC)", "Health"],
+        (
+            (
+                source.source,
+                "yes" if source.saved else "no",
+                source.headlines,
+                source.succeeded and f"{source.succeeded:%F %R}",
+                f"failed {source.failures}× in a row: {source.error}" if source.error else source.status,
+            )
+            for source in sources
+        ),
+    )

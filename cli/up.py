@@ -6,38 +6,46 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nqtm.cli.options import JsonOption, WorkspaceOption
+from nqtm.cli.options import JsonOption, KeepDaysOption, KeepVersionsOption, WorkspaceOption
 from nqtm.cli.output import note, print_json, say
 
 if TYPE_CHECKING:
+    from nqtm.deployments.up import Running
     from nqtm.settings import Settings
 
-_SCHEDULE = {"poll", "retrain", "timezone", "min_headlines", "min_new"}
+_SCHEDULE = {"poll", "retrain", "gc", "timezone", "min_headlines", "min_new"}
+_SCHEDULE |= {"keep_versions", "keep_days", "training_pool"}
 
 
 def up(
     prefect_port: Annotated[int, typer.Option(min=0, max=65535, help="Prefect's port; 0 takes a free one.")] = 4200,
     mlflow_port: Annotated[int, typer.Option(min=0, max=65535, help="MLflow's port; 0 takes a free one.")] = 5000,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback lets other machines in.")
+    ] = "127.0.0.1",
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """Start a Prefect server, a worker and the MLflow UI, and keep to the schedules until Ctrl-C."""
     from nqtm.deployments import up as deployments
+    from nqtm.deployments.service import Endpoint
     from nqtm.workspace import Workspace
 
     home = Workspace.find(workspace)
-    settings = home.settings()
+    settings, prefect, mlflow = home.settings(), Endpoint(prefect_port, host), Endpoint(mlflow_port, host)
     # SIGINT too, which a script's background job inherits as ignored.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), deployments.up(home, settings, prefect_port, mlflow_port) as running:
+    with suppress(KeyboardInterrupt), deployments.up(home, settings, prefect, mlflow) as running:
+        for line in exposures(running, host) if prefect.is_exposed else []:
+            note(f"Warning: {line}", style="red")
         tell = note if json else say
         tell(f"Workspace   {home.root}")
         tell(f"Prefect UI  {running.addresses.prefect_ui}")
         tell(f"MLflow UI   {running.experiment_page}")
         for line in _describe(settings):
             tell(line)
-        tell("To start a run with `prefect deployment run nqtm/full-pipeline`, another terminal needs:")
+        tell(f"To start a run with `prefect deployment run {running.pipeline}`, another terminal needs:")
         tell(f"export PREFECT_API_URL={running.addresses.prefect_api}")
         if json:
             print_json(running.addresses.model_dump(include={"prefect_api", "mlflow_ui", "workspace"}))
@@ -47,19 +55,41 @@ def up(
     note("Stopped.")
 
 
+def exposures(running: "Running", host: str) -> list[str]:
+    from nqtm.deployments.servers import password
+
+    lines = []
+    if running.own_prefect:
+        who = "has its password, which travels unencrypted," if password() else "reaches it"
+        cure = "" if password() else " Set PREFECT_API_AUTH_STRING=USER:PASSWORD to ask for a password."
+        lines.append(f"Prefect listens on {host}. Whoever {who} can run any command as you, on this machine.{cure}")
+    if running.own_mlflow:
+        lines.append(
+            f"MLflow listens on {host}, with no password. Whoever reaches it can read the topics and the headlines "
+            "in the reports, and change or delete the models."
+        )
+    return lines
+
+
 def schedule(
     retrain: Annotated[str | None, typer.Option(help="When to retrain: cron, such as '0 6 * * *', or off.")] = None,
     poll: Annotated[str | None, typer.Option(help="When to read the saved sources: cron, or off.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="The time zone of both, such as Europe/Berlin.")] = None,
+    gc: Annotated[str | None, typer.Option(help="When to free old caches and versions: cron, or off.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="The time zone of all three, such as Europe/Berlin.")] = None,
     min_headlines: Annotated[int | None, typer.Option(help="A retraining waits for this many headlines.")] = None,
     min_new: Annotated[int | None, typer.Option(help="And for this many new ones.")] = None,
+    keep_versions: KeepVersionsOption = None,
+    keep_days: KeepDaysOption = None,
+    training_pool: Annotated[
+        str | None, typer.Option(help="The work pool that retrains, such as one of GPU workers; '' for the usual.")
+    ] = None,
     webhook: Annotated[
         str | None, typer.Option(help="A URL for digests and failures, in Slack's format; '' for none.")
     ] = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Show or change how often sources are polled and the model is retrained."""
+    """Show or change when sources are polled, the model is retrained, and the disk is freed."""
     changes = {name: value for name, value in locals().items() if name in {*_SCHEDULE, "webhook"} and value is not None}
     from nqtm.deployments.session import redeploy
     from nqtm.workspace import Workspace
@@ -95,5 +125,7 @@ def _describe(settings: "Settings") -> list[str]:
         f"Polling     {when(settings.poll)}"
         + ("" if settings.sources else "; no source is saved: see `nqtm sources add`"),
         f"Retraining  {when(settings.retrain)}" + ("" if settings.retrain == "off" else enough),
+        *([f"Training    in the work pool {settings.training_pool}"] if settings.training_pool else []),
+        f"Freeing     {when(settings.gc)}, keeping {settings.keep_versions:,} versions",
         *(["Webhook     set"] if settings.webhook.get_secret_value() else []),
     ]

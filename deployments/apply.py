@@ -1,6 +1,7 @@
 """Putting the deployments on a Prefect server, and keeping their slots free. Import it after `use_api`."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import yaml
 from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import (
     FlowRunFilter,
@@ -17,22 +19,54 @@ from prefect.client.schemas.filters import (
     WorkPoolFilterName,
 )
 from prefect.client.schemas.objects import StateType
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 from prefect.events.schemas.events import ResourceSpecification
-from prefect.exceptions import ObjectAlreadyExists
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.states import Crashed
 from prefect.workers.process import ProcessWorker
 
-from nqtm.deployments.servers import WORK_POOL
 from nqtm.deployments.service import Service
+from nqtm.errors import InputError
 from nqtm.files import replacing
+from nqtm.journal import Kind
 from nqtm.settings import Settings
 from nqtm.workspace import Workspace
 
-FLOWS = ["nqtm", "nqtm-ingest", "nqtm-backfill"]
+FLOWS = ["nqtm", "nqtm-ingest", "nqtm-gc", "nqtm-backfill"]
 SILENCE = timedelta(seconds=90)
 _WATCHDOG = "nqtm: mark silent runs as crashed"
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A deployment of prefect.yaml, as one workspace has it."""
+
+    kind: Kind
+    flow: str
+    name: str
+    cron: str
+    pool: str
+
+    @property
+    def address(self) -> str:
+        return f"{self.flow}/{self.name}"
+
+
+def planned(settings: Settings) -> list[Planned]:
+    """In the order of prefect.yaml."""
+    suffix, pool = _suffix(settings), own_pool(settings)
+    return [
+        Planned("pipeline", "nqtm", f"full-pipeline{suffix}", settings.retrain, settings.training_pool or pool),
+        Planned("poll", "nqtm-ingest", f"poll{suffix}", settings.poll, pool),
+        Planned("gc", "nqtm-gc", f"gc{suffix}", settings.gc, pool),
+    ]
+
+
+def own_pool(settings: Settings) -> str:
+    """That of the worker of `nqtm up`."""
+    return f"nqtm{_suffix(settings)}"
 
 
 def prefect_yaml() -> dict[str, Any]:
@@ -42,36 +76,61 @@ def prefect_yaml() -> dict[str, Any]:
     return dict(yaml.safe_load(path.read_text(encoding="utf-8")))
 
 
-def deploy(workspace: Workspace, settings: Settings, folder: Path) -> None:
-    """Apply prefect.yaml with the workspace's schedules. Relative paths in a run will start from `folder`."""
-    document = prefect_yaml()
-    for deployment in document["deployments"]:
-        cron = {"full-pipeline": settings.retrain, "poll": settings.poll}[deployment["name"]]
-        deployment["schedules"] = [] if cron == "off" else [{"cron": cron, "timezone": settings.timezone}]
-    path = workspace.prefect / "prefect.yaml"
-    with replacing(path) as draft:
-        draft.write_text(yaml.safe_dump(document), encoding="utf-8")
+def read_deployment(client: SyncPrefectClient, plan: Planned) -> DeploymentResponse | None:
+    try:
+        return client.read_deployment_by_name(plan.address)
+    except ObjectNotFound:
+        return None
+
+
+def deploy(workspace: Workspace, settings: Settings, folder: Path, *, shared: bool) -> None:
+    """Apply prefect.yaml with the workspace's schedules. Relative paths in a run will start from `folder`.
+
+    A server that is `shared` may hold the deployments of other workspaces.
+    """
+    document, plans = prefect_yaml(), planned(settings)
+    for deployment, plan in zip(document["deployments"], plans, strict=True):
+        schedules = [] if plan.cron == "off" else [{"cron": plan.cron, "timezone": settings.timezone}]
+        deployment.update(name=plan.name, schedules=schedules, work_pool=deployment["work_pool"] | {"name": plan.pool})
     with get_client(sync_client=True) as client:
+        if shared:
+            _refuse_takeover(client, workspace, plans[0])
         template = ProcessWorker.get_default_base_job_template()
-        with suppress(ObjectAlreadyExists):
-            client.create_work_pool(WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template))
+        for pool in {plan.pool for plan in plans}:
+            with suppress(ObjectAlreadyExists):
+                client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
         if not client.read_automations_by_name(_WATCHDOG):
             client.create_automation(_watchdog())
-    command = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(path)]
+    with replacing(workspace.deployments) as draft:
+        draft.write_text(yaml.safe_dump(document), encoding="utf-8")
+    command = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(workspace.deployments)]
     environment = {"NQTM_WORKSPACE": str(workspace.root), "PWD": str(folder)}
     with Service("deployment", command, environment, workspace.logs / "deploy.log") as process:
         process.wait_until_done()
 
 
-def release_slots() -> None:
-    """Mark the runs of a worker that is gone as crashed, for each holds its deployment's only slot."""
+def release_slots(pool: str) -> None:
+    """Mark the runs of a pool whose only worker is gone as crashed, for each holds its deployment's only slot."""
     unfinished = FlowRunFilterStateType(any_=[StateType.PENDING, StateType.RUNNING])
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(
             flow_run_filter=FlowRunFilter(state=FlowRunFilterState(type=unfinished)),
-            work_pool_filter=WorkPoolFilter(name=WorkPoolFilterName(any_=[WORK_POOL])),
+            work_pool_filter=WorkPoolFilter(name=WorkPoolFilterName(any_=[pool])),
         ):
             client.set_flow_run_state(run.id, Crashed(message="Its worker stopped."), force=True)
+
+
+def _suffix(settings: Settings) -> str:
+    return settings.deployment_suffix and f"-{settings.deployment_suffix}"
+
+
+def _refuse_takeover(client: SyncPrefectClient, workspace: Workspace, plan: Planned) -> None:
+    found = read_deployment(client, plan)
+    if found and (other := found.parameters.get("workspace")) and other != str(workspace.root):
+        raise InputError(
+            f"On this Prefect server, {plan.address} runs the workspace {other}: set deployment_suffix in "
+            f"{workspace.settings_file}, or, if that workspace has moved here, delete its deployment."
+        )
 
 
 def _watchdog() -> AutomationCore:

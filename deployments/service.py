@@ -1,25 +1,68 @@
 """A server or a worker in a process of its own."""
 
+import errno
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
 
 import httpx
-import psutil
 
 from nqtm.errors import InputError, ServiceError
 
-HOST = "127.0.0.1"
+LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 10
-LOG_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where a server listens. Port 0 stands for any free one."""
+
+    port: int = 0
+    host: str = LOOPBACK
+
+    def __post_init__(self) -> None:
+        try:
+            ip_address(self.host)
+        except ValueError:
+            raise InputError(f"--host is {self.host!r}, but must be an IP address, such as 0.0.0.0 for all.") from None
+
+    @property
+    def is_exposed(self) -> bool:
+        return not ip_address(self.host).is_loopback
+
+    @property
+    def local_host(self) -> str:
+        """By which this machine reaches it."""
+        host = ip_address(self.host)
+        if host.version == 6:
+            return f"[{'::1' if host.is_unspecified else host}]"
+        return LOOPBACK if host.is_unspecified else self.host
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.local_host}:{self.port}"
+
+    def claim(self, flag: str) -> Self:
+        """The same, with a port that is free. `flag` is how a user chooses another."""
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            with socket.create_server((self.host, self.port), family=family) as probe:
+                return replace(self, port=probe.getsockname()[1])
+        except OSError as error:
+            cause = os.strerror(error.errno or 0)
+            if error.errno == errno.EADDRNOTAVAIL:
+                raise InputError(f"{self.host} is no address of this machine: choose another --host.") from None
+            raise InputError(f"Port {self.port} cannot be used ({cause}): choose another {flag}.") from None
 
 
 @dataclass
@@ -46,8 +89,6 @@ class Service:
 
     def start(self) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        if self.log.exists() and self.log.stat().st_size > LOG_BYTES:
-            self.log.replace(self.log.with_suffix(".old.log"))
         with self.log.open("ab") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "nqtm.deployments.tether", *self.command],
@@ -77,26 +118,14 @@ class Service:
 
     def stop(self) -> None:
         """Ask the process to end, then kill whatever is left of it and of its descendants."""
-        family: list[psutil.Process] = []
-        with suppress(psutil.NoSuchProcess):
-            if self.running:
-                family = psutil.Process(self._process.pid).children(recursive=True)
+        if self._process.stdin and self._process.stdin.closed:
+            return
         self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(STOP_SECONDS)
+        # Its group also holds the orphans of one that was killed: a flow run, or a server that keeps the port.
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.communicate()
-        for member in family:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
-
-
-def claim_port(port: int, flag: str) -> int:
-    """`port` if it is free on loopback, or any free one for 0."""
-    try:
-        with socket.create_server((HOST, port)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError as error:
-        raise InputError(
-            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}): choose another {flag}."
-        ) from None

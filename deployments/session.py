@@ -5,14 +5,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import psutil
 
 from nqtm.addresses import USUAL_PREFECT_UI, Addresses
 from nqtm.deployments.servers import api_url, client_environment, prefect_server, wait_for_prefect
-from nqtm.deployments.service import claim_port
-from nqtm.errors import ServiceError
+from nqtm.deployments.service import Endpoint, Service
+from nqtm.disk import naming_a_full_disk
+from nqtm.errors import InputError, ServiceError
 from nqtm.progress import progress
 from nqtm.settings import Settings
 from nqtm.sources.urls import redact
@@ -29,21 +31,39 @@ def standing_api(workspace: Workspace) -> str | None:
 
 def use_api(workspace: Workspace, api: str) -> None:
     """Point this process at `api`. It must come before Prefect is imported."""
+    if "@" in urlsplit(api).netloc:  # Prefect would print it in its logs and its links.
+        raise InputError("PREFECT_API_URL holds a password: give that as PREFECT_API_AUTH_STRING=USER:PASSWORD.")
     with workspace.lock("settings"):  # It refuses a place where no workspace can be.
         workspace.prefect.mkdir(exist_ok=True)
+    if api != os.environ.get("PREFECT_API_URL"):  # A team's server may need the user's own profile.
+        os.environ["PREFECT_HOME"] = str(workspace.prefect)
     # The command prints its own account of a run; the server still gets the logs.
-    os.environ.update(client_environment(workspace, api), PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
+    os.environ.update(client_environment(api), PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
 
 
 def check_api() -> None:
     from prefect import get_client
 
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise ServiceError(
-                f"The Prefect server at {redact(str(client.api_url))} does not answer ({type(error).__name__}): "
-                "start it, or unset PREFECT_API_URL."
-            )
+    with _naming_prefect(), get_client(sync_client=True) as client:
+        client.read_flows(limit=1)  # The health check would pass without the password.
+
+
+@contextmanager
+def _naming_prefect() -> Iterator[None]:
+    api = os.environ["PREFECT_API_URL"]
+    try:
+        yield
+    except (httpx.HTTPError, RuntimeError) as raised:
+        error = raised if isinstance(raised, httpx.HTTPError) else raised.__cause__
+        if isinstance(raised, ServiceError) or not isinstance(error, httpx.HTTPError):
+            raise
+        code = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+        if code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            fault = "refused the credentials: check PREFECT_API_AUTH_STRING, or PREFECT_API_KEY for Prefect Cloud"
+        else:
+            fault = f"answered {code}" if code else f"does not answer ({type(error).__name__})"
+            fault += ": check it and run this again, or unset PREFECT_API_URL if it is set"
+        raise ServiceError(f"The Prefect server at {redact(api)} {fault}.") from None
 
 
 def redeploy(workspace: Workspace, settings: Settings) -> bool:
@@ -56,33 +76,34 @@ def redeploy(workspace: Workspace, settings: Settings) -> bool:
     up = Addresses.of(workspace)
     with progress("Deploying"):
         check_api()
-        deploy(workspace, settings, Path(psutil.Process(up.pid).cwd()) if up else Path.cwd())
+        folder = Path(psutil.Process(up.pid).cwd()) if up else Path.cwd()
+        deploy(workspace, settings, folder, shared=not (up and up.prefect_api == api))
     return True
 
 
 @contextmanager
 def prefect_session(workspace: Workspace, meanwhile: Callable[[], object]) -> Iterator[None]:
     """Let flows run within the block. `meanwhile` is work, such as imports, to do while a server starts."""
-    if api := standing_api(workspace):
-        use_api(workspace, api)
-        with progress("Starting"):
-            check_api()
-            meanwhile()
-        yield
-        return
-    with ExitStack() as stack:
-        with workspace.lock("prefect"), progress("Starting"):
-            port = claim_port(0, "port")
-            server = stack.enter_context(prefect_server(workspace, port, temporary=True))
-            use_api(workspace, api_url(port))
-            os.environ["PREFECT_UI_URL"] = USUAL_PREFECT_UI  # For links, which outlast this server.
-            meanwhile()
-            wait_for_prefect(workspace, server)
-        stack.callback(_settle)
-        yield
+    with naming_a_full_disk(workspace.root), ExitStack() as stack:
+        if api := standing_api(workspace):
+            use_api(workspace, api)
+            with progress("Starting"):
+                check_api()
+                meanwhile()
+        else:
+            with workspace.lock("prefect"), progress("Starting"):
+                endpoint = Endpoint().claim("port")
+                server = stack.enter_context(prefect_server(workspace, endpoint, temporary=True))
+                use_api(workspace, api_url(endpoint))
+                os.environ["PREFECT_UI_URL"] = USUAL_PREFECT_UI  # For links, which outlast this server.
+                meanwhile()
+                wait_for_prefect(workspace, server)
+            stack.callback(_settle, server)
+        with _naming_prefect():
+            yield
 
 
-def _settle() -> None:
+def _settle(server: Service) -> None:
     """Task runs reach the server as events, some time later. Stopping it sooner would lose them."""
     from prefect import get_client
     from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
@@ -91,6 +112,8 @@ def _settle() -> None:
 
     from nqtm.tasks.retries import latest_runs
 
+    if not server.running:
+        return
     APILogWorker.drain_all()
     EventsWorker.drain_all()
     deadline = time.monotonic() + SETTLE_SECONDS

@@ -3,16 +3,18 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+import httpx
+
 from nqtm.addresses import Addresses
 from nqtm.deployments import servers
-from nqtm.deployments.service import HOST, Service, claim_port
+from nqtm.deployments.service import Endpoint, Service
 from nqtm.deployments.session import check_api, use_api
-from nqtm.errors import InputError
+from nqtm.errors import InputError, ServiceError
 from nqtm.progress import progress
 from nqtm.settings import Settings
 from nqtm.sources.urls import redact
@@ -28,56 +30,72 @@ RESTART_SECONDS = 5
 class Running:
     addresses: Addresses
     experiment_page: str
-    services: list[Service]
+    pipeline: str  # Its deployment.
+    own_prefect: bool
+    own_mlflow: bool
+    servers: list[Service]
+    worker: Service
+    release_slots: Callable[[], None]
 
     def supervise(self, tell: Callable[[str], None]) -> NoReturn:
         """Start again whatever dies."""
         while True:
             time.sleep(1)
-            for service in self.services:
+            for service in (*self.servers, self.worker):
                 if not service.running:
                     tell(f"The {service.name} stopped, and starts again: see {service.log}.")
                     service.stop()
                     time.sleep(RESTART_SECONDS)
-                    service.start()
+                    if service is self.worker:
+                        self.release_slots()
+                    with suppress(OSError, ServiceError):  # As on a full disk. The next round tries again.
+                        service.start()
+                        service.wait_until_ready()
 
 
 @contextmanager
-def up(workspace: Workspace, settings: Settings, prefect_port: int, mlflow_port: int) -> Iterator[Running]:
+def up(workspace: Workspace, settings: Settings, prefect: Endpoint, mlflow: Endpoint) -> Iterator[Running]:
     """PREFECT_API_URL and MLFLOW_TRACKING_URI each take the place of a server."""
     with ExitStack() as stack:
         with workspace.lock("prefect"), progress("Starting"):
             if other := Addresses.of(workspace):
                 raise InputError(f"`nqtm up` already runs for this workspace, as process {other.pid}: use that one.")
-            api, tracking = os.environ.get("PREFECT_API_URL"), remote_uri()
+            api, tracking = os.environ.get("PREFECT_API_URL", ""), remote_uri()
             # A terminal may still hold the line that an earlier `nqtm up` printed.
-            own_prefect = not api or api == servers.api_url(prefect_port)
+            own_prefect = api in ("", servers.api_url(prefect))
             own_mlflow = tracking in (None, embedded_uri(workspace))
             if own_mlflow:
-                mlflow_port = claim_port(mlflow_port, "--mlflow-port")
-            services = []
-            if not api or own_prefect:
-                prefect_port = claim_port(prefect_port, "--prefect-port")
-                api = servers.api_url(prefect_port)
-                services.append(stack.enter_context(servers.prefect_server(workspace, prefect_port, temporary=False)))
+                mlflow = mlflow.claim("--mlflow-port")
+            started = []
+            if own_prefect:
+                prefect = prefect.claim("--prefect-port")
+                api = servers.api_url(prefect)
+                started.append(stack.enter_context(servers.prefect_server(workspace, prefect, temporary=False)))
             use_api(workspace, api)
-            from nqtm.deployments.apply import deploy, release_slots
+            from nqtm.deployments import apply
+
+            pool = apply.own_pool(settings)
+
+            def release_slots() -> None:
+                # On a shared server the pool may have other workers. There, and if this fails, the watchdog does it.
+                if own_prefect:
+                    with suppress(httpx.HTTPError):
+                        apply.release_slots(pool)
 
             if own_mlflow:
-                tracking = f"http://{HOST}:{mlflow_port}"
-                services.append(
-                    stack.enter_context(servers.mlflow_server(workspace, open_database(workspace), mlflow_port))
-                )
+                tracking = mlflow.url
+                started.append(stack.enter_context(servers.mlflow_server(workspace, open_database(workspace), mlflow)))
             with connect(workspace, settings, create=True) as connection:
                 page = experiment_page(redact(str(tracking)), connection.experiment_id())
             if own_prefect:
-                servers.wait_for_prefect(workspace, services[0])
-                release_slots()
-                stack.callback(release_slots)
+                servers.wait_for_prefect(workspace, started[0])
             check_api()
-            deploy(workspace, settings, Path.cwd())
-            services.append(stack.enter_context(servers.worker(workspace, api)))
-            for service in services:
+            release_slots()
+            stack.callback(release_slots)
+            apply.deploy(workspace, settings, Path.cwd(), shared=not own_prefect)
+            worker = stack.enter_context(servers.worker(workspace, pool))
+            for service in (*started, worker):
                 service.wait_until_ready()
             addresses = stack.enter_context(servers.announcing(workspace, api, redact(str(tracking))))
-        yield Running(addresses, page, services)
+        pipeline = apply.planned(settings)[0].address
+        yield Running(addresses, page, pipeline, own_prefect, own_mlflow, started, worker, release_slots)

@@ -9,7 +9,7 @@ from typing import Any
 
 from nqtm.errors import InputError
 from nqtm.evaluation.coherence.words import check_topic
-from nqtm.files import replacing
+from nqtm.files import writing_output
 from nqtm.sources.decoding import decode
 from nqtm.sources.errors import NoHeadlinesError
 
@@ -27,11 +27,8 @@ def write_topics(topics: Iterable[Sequence[str]], path: str | Path) -> None:
         text = json.dumps([list(topic) for topic in topics], ensure_ascii=False) + "\n"
     else:
         text = "".join(" ".join(re.sub(r"[\s,;]+", "_", word) for word in topic) + "\n" for topic in topics)
-    try:
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}): choose another file.") from None
+    with writing_output(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def read_topics(path: str | Path) -> list[list[str]]:

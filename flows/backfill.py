@@ -7,9 +7,10 @@ import polars as pl
 from prefect import flow
 
 from nqtm.errors import InputError
-from nqtm.flows.context import real_sources
+from nqtm.flows.context import real_settings, real_sources
 from nqtm.flows.outcome import Outcome
 from nqtm.flows.retraining import retrain
+from nqtm.journal import journalled
 from nqtm.progress import progress
 from nqtm.sources.options import ReadOptions
 from nqtm.store.headlines import Store
@@ -24,9 +25,9 @@ def backfill(
 ) -> list[tuple[datetime, Outcome]]:
     """Retrain at each step through the store's dates. Run again, it goes on after the last step that was made."""
     home = Workspace.find(workspace)
-    settings = home.settings(**flags)
+    settings = real_settings(home, **flags)
     outcomes = []
-    with home.lock("pipeline"):
+    with journalled(home, "pipeline") as conclude:
         ingested = ingest(home, settings, real_sources(sources), options)
         dates = Store(home).scan().select(pl.col("published").drop_nulls()).collect().to_series()
         if dates.is_empty():
@@ -42,6 +43,7 @@ def backfill(
                     outcome = outcome.model_copy(update={"saved_settings": home.keep_settings(settings)})
                 outcomes.append((end, outcome))
                 advance(1)
+        conclude(" ".join(outcome.news()))
     return outcomes
 
 

@@ -17,13 +17,14 @@ from prefect.client.schemas.filters import (
 )
 from prefect.context import FlowRunContext
 
+from nqtm.settings import Settings
 from nqtm.sources.urls import redact
 from nqtm.topics.digest import slack_escape
 from nqtm.tracking import webhook
 from nqtm.workspace import Workspace
 
 _SCHEDULED = "auto-scheduled"
-_given_sources: ContextVar[Sequence[str] | None] = ContextVar("given_sources", default=None)
+_hidden: ContextVar[Sequence[str]] = ContextVar("hidden", default=())
 
 
 def in_users_folder() -> chdir[str]:
@@ -33,18 +34,33 @@ def in_users_folder() -> chdir[str]:
 
 
 @contextmanager
-def hiding_tokens(sources: Sequence[str]) -> Iterator[list[str]]:
-    """Yield `sources` fit to be a parameter, which Prefect stores, and let `real_sources` find them as they were."""
-    token = _given_sources.set(sources)
+def hiding_tokens(urls: Sequence[str]) -> Iterator[None]:
+    """Prefect stores a flow's parameters. Within the block, give it these redacted, and it can still `reveal` them."""
+    token = _hidden.set(urls)
     try:
-        yield [redact(source) for source in sources]
+        yield
     finally:
-        _given_sources.reset(token)
+        _hidden.reset(token)
+
+
+def reveal(*parameters: str) -> list[str]:
+    """Two feeds may differ in nothing but their tokens, so the order decides."""
+    hidden, revealed = list(_hidden.get()), []
+    for parameter in parameters:
+        if found := next((url for url in hidden if redact(url) == parameter), None):
+            hidden.remove(found)
+        revealed.append(found or parameter)
+    return revealed
 
 
 def real_sources(parameter: list[str] | str | None) -> list[str]:
-    sources = _given_sources.get() or parameter or []
-    return [sources] if isinstance(sources, str) else list(sources)
+    return reveal(*([parameter] if isinstance(parameter, str) else parameter or []))
+
+
+def real_settings(workspace: Workspace, **flags: Any) -> Settings:
+    if flags.get("reference"):
+        (flags["reference"],) = reveal(flags["reference"])
+    return workspace.settings(**flags)
 
 
 def is_scheduled() -> bool:

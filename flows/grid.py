@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from matplotlib.figure import Figure
 from prefect import get_run_logger
 
-from nqtm.errors import InputError
+from nqtm.errors import InputError, one_line
 from nqtm.evaluation.experiments import figures
 from nqtm.evaluation.experiments.cells import Cell
 from nqtm.evaluation.experiments.results import Failure, Result, Results
@@ -109,9 +109,8 @@ def _score(stages: Stages, cell: Cell, trained: Product | Exception) -> Result |
             raise trained
         return stages.score(cell, trained)
     except Exception as error:
-        message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        get_run_logger().error("%s failed. %s", cell.name, message)
-        return Failure(cell=cell, error=" ".join(message.split()))
+        get_run_logger().error("%s failed. %s", cell.name, one_line(error))
+        return Failure(cell=cell, error=one_line(error))
 
 
 def publish(

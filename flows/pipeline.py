@@ -4,10 +4,12 @@ from typing import Literal
 
 from prefect import flow, get_run_logger
 
-from nqtm.flows.context import in_users_folder, is_overtaken, is_scheduled, real_sources, report_failure
+from nqtm.disk import naming_a_full_disk
+from nqtm.flows.context import in_users_folder, is_overtaken, is_scheduled, real_settings, real_sources, report_failure
 from nqtm.flows.demo import demo_source
 from nqtm.flows.outcome import Outcome
 from nqtm.flows.retraining import retrain
+from nqtm.journal import journalled
 from nqtm.sources.options import ReadOptions
 from nqtm.sources.word_lists import words_or_file
 from nqtm.tasks.ingest import ingest
@@ -66,7 +68,8 @@ def full_pipeline(
         return _logged(Outcome(status="waiting", reason="a later scheduled run takes this one's place"))
     with in_users_folder():
         home = Workspace.find(workspace)
-        settings = home.settings(
+        settings = real_settings(
+            home,
             topics=topics,
             preset=preset,
             seed=seed,
@@ -82,10 +85,11 @@ def full_pipeline(
         if demo:
             given = [demo_source(home, given)]
         options = ReadOptions(text_column, date_column, label_column, date_format, sheet, encoding)
-        with home.lock("pipeline"):
+        with journalled(home, "pipeline") as conclude, naming_a_full_disk(home.root):
             ingested = ingest(home, settings, given, options)
             outcome = retrain(home, settings, ingested, fresh=fresh, may_wait=is_scheduled())
             saved = {} if outcome.refused else home.keep_settings(settings)
+            conclude(" ".join(outcome.news()))
         trained = outcome.status in ("promoted", "kept")
         warnings = outcome.warnings + (send_digest(home, settings, outcome.news()) if trained else [])
     return _logged(outcome.model_copy(update={"saved_settings": saved, "warnings": warnings}))

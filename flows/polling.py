@@ -3,6 +3,7 @@
 from prefect import flow, get_run_logger
 
 from nqtm.flows.context import in_users_folder, is_overtaken, report_failure
+from nqtm.journal import journalled
 from nqtm.sources.options import ReadOptions
 from nqtm.tasks.ingest import ingest
 from nqtm.workspace import Workspace
@@ -19,4 +20,7 @@ def poll(workspace: str | None = None) -> None:
         home = Workspace.find(workspace)
         settings = home.settings()
         if settings.sources and not is_overtaken():
-            get_run_logger().info("Added %d headlines.", ingest(home, settings, [], ReadOptions()).added)
+            with journalled(home, "poll") as conclude:
+                news = f"Added {ingest(home, settings, [], ReadOptions()).added} headlines."
+                conclude(news)
+            get_run_logger().info(news)

@@ -9,6 +9,7 @@ from prefect import flow
 from nqtm.evaluation.experiments import figures, paper
 from nqtm.evaluation.experiments.results import Results, by_setting
 from nqtm.evaluation.experiments.tables import Table, table_2, table_3, table_4
+from nqtm.flows.context import real_settings
 from nqtm.flows.grid import Means, publish, run_grid
 from nqtm.sources.options import ReadOptions
 from nqtm.tasks.cells import Stages
@@ -45,7 +46,7 @@ def reproduce(
 ) -> Reproduction:
     """Of the workspace's settings, only the reference and the device count: the paper decides the rest."""
     home = Workspace.find(workspace)
-    settings = home.settings(**flags)
+    settings = real_settings(home, **flags)
     paper_settings = {"preset": "paper", "stop_words": (), "language": "en"}
     settings = settings.model_copy(update=paper_settings | {"experiment": f"{settings.experiment}-reproduce"})
     with home.lock("grid"):

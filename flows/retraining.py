@@ -1,7 +1,6 @@
 """One pass from the store to the registry, which the pipeline makes once and a backfill many times."""
 
 from datetime import datetime
-from importlib import import_module
 
 from nqtm.errors import InputError
 from nqtm.evaluation.comparison import Comparison
@@ -19,14 +18,12 @@ from nqtm.tasks.report import report
 from nqtm.tasks.train import identify, preprocess, train
 from nqtm.tasks.window import Window, select
 from nqtm.topics.lineage import Lineage
-from nqtm.tracking.connection import connect
 from nqtm.workspace import Workspace
 
-
-def prepare(workspace: Workspace, settings: Settings) -> None:
-    """Do the slow first steps of a run that need no Prefect server, while one starts."""
-    with connect(workspace, settings, create=True):
-        import_module("nqtm.estimator")
+_OTHER_REGISTRY = (
+    "This workspace has had topics, but this registry had no champion, so all ids are new. "
+    "If that is not what you meant, check MLFLOW_TRACKING_URI and model_name."
+)
 
 
 def retrain(
@@ -90,7 +87,7 @@ def _train(workspace: Workspace, settings: Settings, window: Window, todo: Plan)
         champion=todo.champion.version.number if todo.champion and not verdict.promote else version.number,
         new_topics=[change.id for change in lineage.of_kind("new", "split") if changed],
         ended_topics=[change.id for change in lineage.of_kind("ended", "merged") if changed],
-        warnings=scores.assessment.warnings,
+        warnings=scores.assessment.warnings + ([_OTHER_REGISTRY] if todo.next_id and not todo.champion else []),
         refused=verdict.refused,
         coherence={
             topic.id: (score.c_v, score.npmi)

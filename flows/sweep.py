@@ -12,7 +12,7 @@ from nqtm.evaluation.experiments.figures import sweep_figure
 from nqtm.evaluation.experiments.recommendation import Recommendation, recommend, sweep_table
 from nqtm.evaluation.experiments.results import Results, by_setting
 from nqtm.evaluation.experiments.tables import Table
-from nqtm.flows.context import real_sources
+from nqtm.flows.context import real_settings, real_sources
 from nqtm.flows.grid import Means, publish, run_grid
 from nqtm.flows.outcome import Outcome
 from nqtm.flows.retraining import retrain
@@ -57,7 +57,7 @@ def sweep(
 ) -> Sweep:
     """Train each of `models` (by default the workspace's preset) at each K with each seed, and recommend one."""
     home = Workspace.find(workspace)
-    settings = home.settings(**flags)
+    settings = real_settings(home, **flags)
     with home.lock("grid"):
         ingested = ingest(home, settings, real_sources(sources), reading)
         window = select(home, settings.window_days, None)

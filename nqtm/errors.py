@@ -1,6 +1,10 @@
 """The errors that users are meant to read."""
 
+import json
+import shlex
+from importlib.metadata import PackageNotFoundError, distribution
 from importlib.util import find_spec
+from urllib.parse import unquote, urlsplit
 
 
 class InputError(ValueError):
@@ -11,7 +15,29 @@ class ServiceError(RuntimeError):
     """A server that nqtm needs is down or did not start. The message is one line that says where to look."""
 
 
+def one_line(error: BaseException) -> str:
+    """What to tell a user of any failure."""
+    named = "" if isinstance(error, InputError | ServiceError) else f"{type(error).__name__}: "
+    return " ".join(f"{named}{error}".split())
+
+
 def require_extra(extra: str, library: str, feature: str) -> None:
     """Refuse a feature whose library is not installed."""
     if find_spec(library) is None:
-        raise InputError(f"{feature} needs an extra: run pip install '.[{extra}]' in nqtm's clone.")
+        raise InputError(f"{feature} needs an extra: run {install_command(extra)}.")
+
+
+def install_command(extra: str) -> str:
+    """nqtm is on no index, so the command names the folder, the wheel or the repository that it came from."""
+    try:
+        origin = json.loads(distribution("nqtm").read_text("direct_url.json") or "")
+    except (PackageNotFoundError, ValueError):
+        return f"pip install '.[{extra}]' in nqtm's clone"
+    url = origin["url"]
+    if vcs := origin.get("vcs_info"):
+        wanted = f"nqtm[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"
+    elif url.startswith("file://"):
+        wanted = f"{unquote(urlsplit(url).path)}[{extra}]"
+    else:
+        wanted = f"nqtm[{extra}] @ {url}"
+    return f"pip install {'-e ' if origin.get('dir_info', {}).get('editable') else ''}{shlex.quote(wanted)}"

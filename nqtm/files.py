@@ -1,13 +1,16 @@
 """Writing files so that a crash leaves nothing half-done, and recognising them again."""
 
 import hashlib
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nqtm.errors import InputError
+
+DRAFTS = ".*.????????.[to][ml][pd]"  # What `replacing` leaves if it is killed: a .tmp or a .old.
 
 
 @contextmanager
@@ -20,10 +23,23 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         if draft.is_dir() and path.is_dir():  # A rename replaces a file, but not a folder that holds anything.
             path.rename(old)
+        elif draft.is_file():  # After a power cut, the rename may else be on the disk and the content not.
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         remove(draft)
     remove(old)
+
+
+@contextmanager
+def writing_output(path: Path) -> Iterator[Path]:
+    """`replacing`, for a file that a user named, and so can name otherwise."""
+    try:
+        with replacing(path) as draft:
+            yield draft
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror}): choose another file.") from None
 
 
 def remove(path: Path) -> None:
@@ -32,6 +48,12 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def mark_used(cached: Path) -> None:
+    """`nqtm gc` goes by when a cache was last used."""
+    with suppress(OSError):  # A workspace may be readable only.
+        os.utime(cached)
 
 
 def content_hash(path: Path) -> str:

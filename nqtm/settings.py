@@ -49,9 +49,14 @@ class Settings(BaseSettings):
     model_name: str = Field("nqtm", pattern=r"^[\w.-]+$", description="a name of letters, digits, '.', '_' and '-'")
     poll: str = Field("*/15 * * * *", description="a cron expression such as '*/15 * * * *', or off")
     retrain: str = Field("0 6 * * *", description="a cron expression such as '0 6 * * *', or off")
+    gc: str = Field("30 5 * * *", description="a cron expression such as '30 5 * * *', or off")
     timezone: str = Field("UTC", description="a time zone such as Europe/Berlin")
     min_headlines: int = Field(500, ge=0, description="a whole number of at least 0")
     min_new: int = Field(100, ge=0, description="a whole number of at least 0")
+    keep_versions: int = Field(30, ge=1, description="a whole number of at least 1")
+    keep_days: int = Field(30, ge=0, description="a whole number of at least 0")
+    training_pool: str = Field("", pattern=r"^[\w.-]*$", description="a work pool's name, or empty for the usual one")
+    deployment_suffix: str = Field("", pattern=r"^[\w.-]*$", description="a name of letters, digits, '.', '_' and '-'")
     webhook: SecretStr = Field(SecretStr(""), description="an http or https URL, or empty for none")
 
     @field_validator("stop_words", mode="before")
@@ -67,7 +72,7 @@ class Settings(BaseSettings):
             return ""
         return value if "://" in value else str(Path(value).expanduser().resolve())
 
-    @field_validator("poll", "retrain")
+    @field_validator("poll", "retrain", "gc")
     @classmethod
     def _check_cron(cls, value: str) -> str:
         if value != "off":

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from nqtm.errors import InputError
-from nqtm.locking import locked
+from nqtm.locking import is_locked, locked
 from nqtm.settings import Settings, read_settings, unsaved_settings, write_settings
 
 
@@ -37,12 +37,37 @@ class Workspace:
         return self.root / "cache"
 
     @property
+    def references(self) -> Path:
+        return self.cache / "references"
+
+    @property
+    def embeddings(self) -> Path:
+        return self.cache / "embeddings"
+
+    @property
+    def prefect_ui(self) -> Path:
+        return self.cache / "prefect-ui"
+
+    @property
     def mlflow(self) -> Path:
         return self.root / "mlflow"
 
     @property
+    def artifacts(self) -> Path:
+        return self.mlflow / "artifacts"
+
+    @property
+    def locks(self) -> Path:
+        return self.root / "locks"
+
+    @property
     def prefect(self) -> Path:
         return self.root / "prefect"
+
+    @property
+    def deployments(self) -> Path:
+        """prefect.yaml, as it was last applied."""
+        return self.prefect / "prefect.yaml"
 
     @property
     def logs(self) -> Path:
@@ -73,12 +98,14 @@ class Workspace:
     @contextmanager
     def lock(self, part: str) -> Iterator[None]:
         """Be the only writer of one part, waiting for another if need be."""
-        folder = self.root / "locks"
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            self.locks.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise InputError(
                 f"Cannot write a workspace at {self.root} ({error.strerror}): choose another --workspace."
             ) from None
-        with locked(folder / f"{part}.lock", f"the {part}"):
+        with locked(self.locks / f"{part}.lock", f"the {part}"):
             yield
+
+    def is_locked(self, part: str) -> bool:
+        return is_locked(self.locks / f"{part}.lock")

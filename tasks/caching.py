@@ -12,7 +12,7 @@ from prefect import Task, task
 from prefect.filesystems import LocalFileSystem
 from prefect.results import ResultStore
 
-from nqtm.files import content_hash, replacing
+from nqtm.files import content_hash, mark_used, replacing
 from nqtm.progress import progress
 from nqtm.tasks.retries import RETRIES, remember_run
 from nqtm.workspace import Workspace
@@ -55,6 +55,8 @@ def stage_folder(workspace: Workspace, stage: str, key: Sequence[object]) -> Pat
 def caching_task(folder: Path, write: Callable[[Path], None], run_name: str) -> Task[[], str]:
     """The task behind `cached`, for a caller that sends it to another process. It returns the folder's hash."""
     stage = folder.parent.name
+    if intact := is_intact(folder):
+        mark_used(folder)
 
     def key(*context: object) -> str:
         remember_run()  # Here, since a hit never reaches the task's body.
@@ -64,7 +66,7 @@ def caching_task(folder: Path, write: Callable[[Path], None], run_name: str) -> 
         name=stage,
         task_run_name=run_name,
         cache_key_fn=key,
-        refresh_cache=not is_intact(folder),
+        refresh_cache=not intact,
         persist_result=True,
         result_serializer="json",
         result_storage=folder.parent,

@@ -34,7 +34,7 @@ def evaluate(workspace: Workspace, settings: Settings, window: Window, corpus: P
     def write(folder: Path) -> None:
         predictor = Predictor.load(model.folder)
         if settings.reference:
-            reference = evaluation.open_reference(settings.reference, workspace.cache / "references")
+            reference = evaluation.open_reference(settings.reference, workspace.references)
         else:
             reference = evaluation.reference_from_texts(Corpus.load(corpus.folder).texts, TRAINING_TEXTS)
         words = [topic.words for topic in predictor.topics]

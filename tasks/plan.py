@@ -10,6 +10,7 @@ from nqtm.sources.urls import redact
 from nqtm.tasks.caching import code_hash, fingerprint
 from nqtm.tasks.retries import retried
 from nqtm.tasks.window import Window
+from nqtm.topics.assignments import first_unused_id
 from nqtm.tracking.connection import connect
 from nqtm.tracking.registry import Registry, Version
 from nqtm.tracking.runs import LoggedRun, last_run, read_run
@@ -80,7 +81,7 @@ def plan(workspace: Workspace, settings: Settings, window: Window, fresh: bool) 
             champion=Stored(champion, registry.folder(champion)) if champion else None,
             start=Stored(start, registry.folder(start)) if start else None,
             held=registry.held(),
-            next_id=registry.next_id(),
+            next_id=max(registry.next_id(), first_unused_id(workspace)),
         )
 
 

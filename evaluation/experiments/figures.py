@@ -29,7 +29,7 @@ def figure_2(grid: paper.Grid, groups: Mapping[Cell, Group]) -> Figure | None:
         ):
             panel = panels[3 * row + column]
             panel.set(xlabel=label, ylabel=name)
-            for place, model in enumerate(paper.FIGURE_MODELS):
+            for place, model in enumerate(grid.figure_models):
                 points = [
                     (getattr(cell, field), groups[cell].values(metric)[0]) for cell in cells(model) if cell in groups
                 ]

@@ -85,6 +85,7 @@ class Grid:
     seeds: int
     figure_topics: Sequence[int]  # Those of Figure 2, which has one seed.
     figure_min_dfs: Sequence[int]
+    figure_models: Sequence[str] = FIGURE_MODELS
 
     @classmethod
     def choose(
@@ -110,7 +111,9 @@ class Grid:
         check_size(len(corpora) * len(models) * len(topics) * seeds)
         if not sparsity or FIGURE_CORPUS not in corpora:
             return cls(corpora, models, topics, seeds, (), ())
-        return cls(corpora, models, topics, seeds, *(((10, 20), (5, 10)) if quick else (FIGURE_TOPICS, FIGURE_MIN_DFS)))
+        if quick:
+            return cls(corpora, models, topics, seeds, (10, 20), (5, 10), ("seanmf", "nvdm", "paper"))
+        return cls(corpora, models, topics, seeds, FIGURE_TOPICS, FIGURE_MIN_DFS)
 
     @property
     def shown_topics(self) -> int:
@@ -133,6 +136,6 @@ class Grid:
             setting(corpus, model, topics, seed)
             for seed, model, corpus, topics in product(range(self.seeds), self.models[::-1], self.corpora, self.topics)
         ]
-        drawn = [model for model in self.models if model in FIGURE_MODELS]
+        drawn = [model for model in self.models[::-1] if model in self.figure_models]  # The slowest first.
         figure = [cell for model in drawn for cell in self.by_topics(model) + self.by_min_df(model)]
         return sorted(dict.fromkeys(table + figure), key=lambda cell: cell.seed)

@@ -7,7 +7,7 @@ import polars as pl
 import xlsxwriter
 
 from nqtm.errors import InputError
-from nqtm.files import replacing
+from nqtm.files import writing_output
 from nqtm.sources.cells import as_text
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -32,16 +32,13 @@ def write_table(table: pl.DataFrame, added: pl.DataFrame, path: Path) -> list[st
     suffix = path.suffix.lower()
     if suffix == ".xlsx" and table.height > _SHEET_ROWS:
         raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows, and there are {table.height:,}: write .csv or .parquet.")
-    try:
-        with replacing(path) as draft, draft.open("wb") as file:
-            if suffix == ".parquet":
-                table.write_parquet(file)
-            elif suffix == ".xlsx":
-                _write_workbook(table, file)
-            else:
-                _write_delimited(table, file, "\t" if suffix == ".tsv" else ",")
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}): choose another --output.") from None
+    with writing_output(path) as draft, draft.open("wb") as file:
+        if suffix == ".parquet":
+            table.write_parquet(file)
+        elif suffix == ".xlsx":
+            _write_workbook(table, file)
+        else:
+            _write_delimited(table, file, "\t" if suffix == ".tsv" else ",")
     return table.columns[table.width - added.width :]
 
 

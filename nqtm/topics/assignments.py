@@ -14,6 +14,7 @@ from nqtm.workspace import Workspace
 
 FORMAT = 1
 _FORMAT_KEY = "nqtm.format"
+_MODEL_KEY = "nqtm.model"  # The hash of the champion that wrote it. Version numbers start anew in another registry.
 BATCH = 250_000
 
 # `topic` and `name` are as users see them, edits included. `model_topic` lets an edit be undone.
@@ -33,7 +34,7 @@ _BY_MODEL = ["id", "confidence", "version", "model_topic", "model_name"]
 
 def scan_assignments(workspace: Workspace) -> pl.LazyFrame:
     """The headlines that a champion has seen, with their topics."""
-    return Store(workspace).scan().join(_stored(workspace).lazy(), on="id", maintain_order="left")
+    return Store(workspace).scan().join(_stored(workspace), on="id", maintain_order="left")
 
 
 def in_topic(workspace: Workspace, topic: int) -> pl.LazyFrame:
@@ -48,6 +49,7 @@ def update_assignments(
     workspace: Workspace,
     champion: Predictor,
     version: int,
+    model: str,
     edits: Edits,
     since: datetime | None,
     until: datetime | None = None,
@@ -63,23 +65,44 @@ def update_assignments(
         if until:
             headlines = headlines.filter(published.is_null() | (published <= until))
         in_window = published.is_null() | (published >= since) if since else pl.lit(True)
-        stale = pl.col("version").is_null() | ((pl.col("version") != version) & in_window)
+        stale = pl.col("version").is_null() | (in_window & (_metadata(workspace).get(_MODEL_KEY) != model))
         joined = headlines.select("id", "text", "published").join(
-            _stored(workspace).lazy(), on="id", how="left", maintain_order="left"
+            _stored(workspace), on="id", how="left", maintain_order="left"
         )
         table = joined.with_columns(stale=stale, text=pl.when(stale).then("text")).collect()
         parts = [table.filter(~pl.col("stale")).select(_BY_MODEL)]
         parts += [_assign(champion, version, batch) for batch in table.filter("stale").iter_slices(BATCH)]
+        metadata = {_FORMAT_KEY: str(FORMAT), _MODEL_KEY: model}
         with replacing(workspace.assignments) as draft:
-            _as_shown(pl.concat(parts), champion, edits).write_parquet(draft, metadata={_FORMAT_KEY: str(FORMAT)})
+            _as_shown(pl.concat(parts), champion, edits).write_parquet(draft, metadata=metadata)
 
 
-def _stored(workspace: Workspace) -> pl.DataFrame:
+def first_unused_id(workspace: Workspace) -> int:
+    """By what the workspace holds, which outlasts a change of registry. An id keeps its name and its past."""
+    edits, assigned = read_edits(workspace), _stored(workspace).select(pl.max("model_topic")).collect().item()
+    return 1 + max([-1 if assigned is None else int(assigned), *edits.names, *edits.merged, *edits.hidden])
+
+
+def _stored(workspace: Workspace) -> pl.LazyFrame:
+    if not _metadata(workspace):
+        return _SCHEMA.to_frame().lazy()
+    with workspace.assignments.open("rb") as file:  # Opened now, so that the frame outlives the next update.
+        return pl.scan_parquet(file)
+
+
+def _metadata(workspace: Workspace) -> dict[str, str]:
     if not workspace.assignments.exists():
-        return _SCHEMA.to_frame()
-    with workspace.assignments.open("rb") as file:
-        check_format(str(workspace.assignments), int(pl.read_parquet_metadata(file)[_FORMAT_KEY]), FORMAT)
-    return pl.read_parquet(workspace.assignments, glob=False)
+        return {}
+    try:
+        with workspace.assignments.open("rb") as file:
+            metadata = pl.read_parquet_metadata(file)
+        check_format(str(workspace.assignments), int(metadata[_FORMAT_KEY]), FORMAT)
+    except (pl.exceptions.ComputeError, KeyError):
+        raise InputError(
+            f"{workspace.assignments} is damaged: restore it from a backup, or delete it, "
+            "and the champion assigns every headline again."
+        ) from None
+    return metadata
 
 
 def _assign(champion: Predictor, version: int, headlines: pl.DataFrame) -> pl.DataFrame:

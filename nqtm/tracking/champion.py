@@ -16,8 +16,8 @@ def apply_champion(registry: Registry, until: datetime | None = None) -> None:
         if champion := registry.champion():
             registry.publish_edits(champion)
             predictor = Predictor.load(registry.folder(champion))
-            since = champion.provenance.oldest
-            update_assignments(workspace, predictor, champion.number, read_edits(workspace), since, until)
+            model, since = champion.provenance.files, champion.provenance.oldest
+            update_assignments(workspace, predictor, champion.number, model, read_edits(workspace), since, until)
 
 
 def champion_trends(registry: Registry, by: Period, span: timedelta, timezone: str) -> Trends | None:

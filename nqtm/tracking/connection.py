@@ -1,16 +1,21 @@
 """Reaching the MLflow store that a workspace uses."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
 
 import mlflow
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.db.db_types import DATABASE_ENGINES
+from mlflow.utils.uri import get_uri_scheme
+from sqlalchemy.exc import SQLAlchemyError
 
 from nqtm.errors import InputError, ServiceError
 from nqtm.settings import Settings
-from nqtm.sources.urls import redact
+from nqtm.sources.urls import is_web, redact
 from nqtm.tracking.database import artifact_root, database_file, embedded_uri, open_database, remote_uri
 from nqtm.workspace import Workspace
 
@@ -21,14 +26,14 @@ class Connection:
     workspace: Workspace
     experiment: str
     model_name: str
-    embedded: bool
+    direct: bool  # To a database, with no server that would choose where artifacts go.
 
     def experiment_id(self) -> str:
         """The experiment's id. It is created, or brought back from the bin, if need be."""
         experiment = self.client.get_experiment_by_name(self.experiment)
         if experiment is None:
             # An experiment keeps its location, and the default is relative to the current folder.
-            location = artifact_root(self.workspace) if self.embedded else None
+            location = artifact_root(self.workspace) if self.direct else None
             kind = {"mlflow.experimentKind": "custom_model_development"}
             return self.client.create_experiment(self.experiment, location, tags=kind)
         if experiment.lifecycle_stage != "active":
@@ -46,18 +51,28 @@ def connect(workspace: Workspace, settings: Settings, *, create: bool = False) -
     if not (create or has_store(workspace)):
         raise no_model(workspace)
     remote = remote_uri()
-    embedded = remote in (None, embedded_uri(workspace))
-    uri = open_database(workspace) if embedded else str(remote)
+    uri = open_database(workspace) if remote in (None, embedded_uri(workspace)) else _without_password(str(remote))
+    direct = get_uri_scheme(uri) in DATABASE_ENGINES
     try:
         with _as_default(uri):
-            yield Connection(MlflowClient(uri, uri), workspace, settings.experiment, settings.model_name, embedded)
-    except MlflowException as error:
+            yield Connection(MlflowClient(uri, uri), workspace, settings.experiment, settings.model_name, direct)
+    except (MlflowException, SQLAlchemyError) as error:
         cause = str(error).replace(uri, redact(uri)).partition("\n")[0]
         raise ServiceError(f"MLflow at {redact(uri)} failed: {cause}") from None
 
 
 def no_model(workspace: Workspace) -> InputError:
     return InputError(f"The workspace {workspace.root} has no model yet: train one with `nqtm run FILE`.")
+
+
+def _without_password(uri: str) -> str:
+    """Move a server's credentials to MLflow's own variables, since its errors repeat the address."""
+    parts = urlsplit(uri)
+    if not (is_web(uri) and parts.username):
+        return uri
+    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username)
+    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def database_file(workspace: Workspace) -> Path:
 
 
 def artifact_root(workspace: Workspace) -> str:
-    return (workspace.mlflow / "artifacts").as_uri()
+    return workspace.artifacts.as_uri()
 
 
 def embedded_uri(workspace: Workspace) -> str:

@@ -11,7 +11,7 @@ from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from nqtm.errors import InputError
-from nqtm.files import content_hash, replacing
+from nqtm.files import content_hash, mark_used, replacing
 from nqtm.topics import lineage
 from nqtm.topics.editing import read_edits
 from nqtm.tracking.connection import Connection, no_model
@@ -56,8 +56,17 @@ class Registry:
         return _read_version(found[0]) if found else None
 
     def champion(self) -> Version | None:
+        return self.find(self.aliases().get(CHAMPION))
+
+    def aliases(self) -> dict[str, int]:
         registered = self._registered()
-        return self.find(int(registered.aliases.get(CHAMPION, 0))) if registered else None
+        return {alias: int(number) for alias, number in registered.aliases.items()} if registered else {}
+
+    def predecessor(self) -> Version | None:
+        """The last champion before this one that is still there."""
+        champion = self.aliases().get(CHAMPION)
+        earlier = (self.find(number) for number in reversed(self._champions()) if number != champion)
+        return next(filter(None, earlier), None)
 
     def get(self, number: int | None = None) -> Version:
         """The version that a user asked for; by default the champion."""
@@ -91,7 +100,9 @@ class Registry:
                 description=provenance.verdict,
                 model_id=run.logged_model,
             )
-        version = self.versions(provenance.model)[0]
+        version, *twins = self.versions(provenance.model)
+        for twin in twins:  # MLflow's client repeats a request that a dying server carried out but did not answer.
+            client.delete_model_version(self._name, str(twin.number))
         if provenance.promote and not self.held():
             self.promote(version)
         client.set_tag(run.id, VERSION, version.number)
@@ -108,15 +119,15 @@ class Registry:
 
     def rollback(self) -> Version:
         """Go back to the champion before this one, and hold it there."""
-        champion, earlier = self.get(), self._champions()
-        while earlier:
-            if earlier[-1] != champion.number and (version := self.find(earlier[-1])):
-                self._crown(version, earlier, held=True)
-                return version
+        champion, version, earlier = self.get(), self.predecessor(), self._champions()
+        if version is None:
+            raise InputError(
+                f"No version was the champion before version {champion.number}: choose one with `nqtm promote`."
+            )
+        while earlier[-1] != version.number:
             earlier.pop()
-        raise InputError(
-            f"No version was the champion before version {champion.number}: choose one with `nqtm promote`."
-        )
+        self._crown(version, earlier, held=True)
+        return version
 
     def folder(self, version: Version) -> Path:
         """A local copy of a version's model, which `NQTM.load` and `Predictor.load` open."""
@@ -127,6 +138,7 @@ class Registry:
                 if content_hash(fetched) != folder.name:
                     raise InputError(f"The files of version {version.number} are damaged: promote another version.")
                 shutil.move(fetched, draft)
+        mark_used(folder)
         return folder
 
     def lineage(self, version: Version) -> lineage.Lineage:

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, ViewType
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+from nqtm.markdown import encode
 from nqtm.tracking.connection import Connection
 from nqtm.tracking.packaging import log_model
 from nqtm.tracking.provenance import PREFIX, Provenance
@@ -15,6 +17,7 @@ from nqtm.tracking.provenance import PREFIX, Provenance
 # A run is whole once it has the first, and its model is in the registry once it has the second.
 LOGGED_MODEL = PREFIX + "logged_model"
 VERSION = PREFIX + "version"
+EMPTIED = PREFIX + "emptied"  # Its version and its files are gone.
 _MODEL_NAME = PREFIX + "model_name"
 
 
@@ -47,9 +50,9 @@ class LoggedRun:
 def log_run(connection: Connection, content: RunContent, provenance: Provenance, model: Path | None) -> LoggedRun:
     """Log a run, and `model` if there is one. What an earlier try left half-done is deleted, not added to."""
     client, experiment = connection.client, connection.experiment_id()
-    for leftover in _search(connection, f"tags.`{PREFIX}inputs` = '{provenance.inputs}'"):
-        if LOGGED_MODEL not in leftover.data.tags:
-            client.delete_run(leftover.info.run_id)
+    for leftover in search(connection, f"tags.`{LOGGED_MODEL}` IS NULL"):
+        remove_files(connection, leftover)
+        client.delete_run(leftover.info.run_id)
 
     tags = {**content.tags, **provenance.tags(), _MODEL_NAME: connection.model_name}
     tags["mlflow.note.content"] = content.description
@@ -74,15 +77,29 @@ def log_run(connection: Connection, content: RunContent, provenance: Provenance,
     return read_run(client.get_run(run_id))
 
 
+def remove_files(connection: Connection, run: Run) -> None:
+    """Remove a run's artifacts and its logged model for good. MLflow's own deleting only moves them to a bin."""
+    client, run_id = connection.client, run.info.run_id
+    for model in client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run_id}'"):
+        get_artifact_repository(model.artifact_location).delete_artifacts()
+        client.delete_logged_model(model.model_id)
+    get_artifact_repository(run.info.artifact_uri).delete_artifacts()
+    if run.info.lifecycle_stage == "active":
+        verdict = encode(run.data.tags[f"{PREFIX}verdict"])
+        client.set_tag(run_id, "mlflow.note.content", f"**{verdict}**\n\nIts model and its report have been removed.")
+        client.set_tag(run_id, "mlflow.loggedArtifacts", "[]")
+        client.set_tag(run_id, EMPTIED, "true")
+
+
 def last_run(connection: Connection) -> LoggedRun | None:
     """The newest whole run for this model name."""
-    runs = _search(connection, f"tags.`{LOGGED_MODEL}` LIKE '%'", limit=1)
+    runs = search(connection, f"tags.`{LOGGED_MODEL}` IS NOT NULL", limit=1)
     return read_run(runs[0]) if runs else None
 
 
 def last_run_of(connection: Connection, version: int) -> LoggedRun | None:
     """The run that scored a version last, unless all of its runs have been deleted."""
-    runs = _search(connection, f"tags.`{VERSION}` = '{version}'", limit=1)
+    runs = search(connection, f"tags.`{VERSION}` = '{version}'", limit=1)
     return read_run(runs[0]) if runs else None
 
 
@@ -95,6 +112,7 @@ def read_run(run: Run) -> LoggedRun:
     return LoggedRun(run.info.run_id, provenance, metrics, run.data.params["scored_on"], tags[LOGGED_MODEL], version)
 
 
-def _search(connection: Connection, condition: str, limit: int = 1000) -> list[Run]:
+def search(connection: Connection, condition: str, limit: int = 50_000, view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
+    """Runs for this model name, the newest first."""
     query = f"tags.`{_MODEL_NAME}` = '{connection.model_name}' AND {condition}"
-    return connection.client.search_runs([connection.experiment_id()], query, max_results=limit)
+    return connection.client.search_runs([connection.experiment_id()], query, view, limit)

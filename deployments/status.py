@@ -1,0 +1,179 @@
+"""How a workspace is doing, and what of that needs a person."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, get_args
+
+import httpx
+from pydantic import BaseModel
+
+from nqtm import disk
+from nqtm.addresses import Addresses
+from nqtm.deployments.session import check_api, standing_api, use_api
+from nqtm.errors import InputError, ServiceError
+from nqtm.journal import Entry, Kind, last_entry
+from nqtm.settings import Settings
+from nqtm.sources.urls import redact
+from nqtm.store.health import SourceHealth, StoreHealth, source_health, store_health
+from nqtm.workspace import Workspace
+
+if TYPE_CHECKING:
+    from nqtm.deployments.health import Deployed
+
+LEAST_FREE = 500_000_000
+FAILURES = 3
+ANSWER_SECONDS = 10
+
+
+class Server(BaseModel, frozen=True):
+    name: str
+    address: str  # For a worker, its pool.
+    error: str | None = None
+
+
+class Runs(BaseModel, frozen=True):
+    last: Entry | None
+    next: datetime | None
+
+
+class Champion(BaseModel, frozen=True):
+    version: int
+    created: datetime
+    age_seconds: float
+    held: bool
+
+
+class Disk(BaseModel, frozen=True):
+    used: int
+    free: int
+    parts: dict[str, int]
+
+
+class Status(BaseModel, frozen=True):
+    ok: bool
+    problems: list[str]
+    workspace: str
+    up: dict[str, str | int] | None
+    servers: list[Server]
+    runs: dict[Kind, Runs]
+    champion: Champion | None
+    store: StoreHealth
+    sources: list[SourceHealth]
+    disk: Disk
+
+
+def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | None) -> Status:
+    up, sources, room = Addresses.of(workspace), source_health(workspace), _disk(workspace)
+    prefect, deployed = _prefect(workspace, settings)
+    mlflow, champion, troubles = _mlflow(workspace, settings)
+    runs = {kind: _runs(last_entry(workspace, kind), deployed.get(kind)) for kind in get_args(Kind)}
+
+    problems = [] if workspace.root.is_dir() else [f"There is no workspace at {workspace.root}."]
+    if not prefect and workspace.deployments.exists() and _is_scheduled(settings):
+        problems.append("Nothing keeps to the schedules: start `nqtm up`, or turn them off with `nqtm schedule`.")
+    problems += [server.error for server in (*prefect, *mlflow) if server.error]
+    problems += [*_failed(runs), *troubles]
+    problems += _failing([source for source in sources if source.saved])
+    if max_age and not (champion and champion.age_seconds <= max_age.total_seconds()):
+        problems.append("The champion is older than --max-age." if champion else "There is no champion.")
+    if room.free < LEAST_FREE:
+        problems.append(f"The disk has only {disk.in_words(room.free)} free: make room, as with `nqtm gc`.")
+    return Status(
+        ok=not problems,
+        problems=problems,
+        workspace=str(workspace.root),
+        up=up and up.model_dump(include={"prefect_api", "mlflow_ui", "pid"}),
+        servers=[*prefect, *mlflow],
+        runs=runs,
+        champion=champion,
+        store=store_health(workspace),
+        sources=sources,
+        disk=room,
+    )
+
+
+def _is_scheduled(settings: Settings) -> bool:
+    return settings.retrain != "off" or (settings.poll != "off" and bool(settings.sources))
+
+
+def _prefect(workspace: Workspace, settings: Settings) -> tuple[list[Server], "dict[Kind, Deployed]"]:
+    if not (api := standing_api(workspace)) or not workspace.root.is_dir():
+        return [], {}
+    use_api(workspace, api)
+    from nqtm.deployments.health import read_deployed
+
+    try:
+        check_api()
+    except ServiceError as error:
+        return [Server(name="Prefect", address=redact(api), error=str(error))], {}
+    deployed = read_deployed(workspace, settings)
+    workers = [
+        Server(name="worker", address=pool, error=None if online else f"No worker of the pool {pool} is online.")
+        for pool, online in {deployment.pool: deployment.workers for deployment in deployed.values()}.items()
+    ]
+    return [Server(name="Prefect", address=redact(api)), *workers], deployed
+
+
+def _mlflow(workspace: Workspace, settings: Settings) -> tuple[list[Server], Champion | None, list[str]]:
+    """Its server if it has one, the champion, and why that does not load."""
+    from nqtm.tracking.connection import connect, has_store
+    from nqtm.tracking.database import remote_uri
+    from nqtm.tracking.links import running_ui
+    from nqtm.tracking.registry import Registry
+
+    ui = running_ui(workspace)
+    servers = [Server(name="MLflow", address=ui, error=_silence(ui))] if ui else []
+    if not has_store(workspace) or (remote_uri() and servers and servers[0].error):  # Its client would retry for long.
+        return servers, None, []
+    champion = None
+    try:
+        with connect(workspace, settings) as connection:
+            registry = Registry(connection)
+            if version := registry.champion():
+                age = (datetime.now(UTC) - version.created).total_seconds()
+                champion = Champion(
+                    version=version.number, created=version.created, age_seconds=age, held=registry.held()
+                )
+                registry.folder(version)
+    except (InputError, ServiceError, OSError) as error:
+        return servers, champion, [f"The champion does not load. {error}"]
+    return servers, champion, []
+
+
+def _silence(ui: str) -> str | None:
+    """Any answer but a server's error will do: one that asks for a password lives."""
+    try:
+        if not httpx.get(f"{ui.rstrip('/')}/health", timeout=ANSWER_SECONDS).is_server_error:
+            return None
+    except httpx.HTTPError:
+        pass
+    return f"MLflow at {ui} does not answer."
+
+
+def _runs(last: Entry | None, deployed: "Deployed | None") -> Runs:
+    """Only Prefect knows of a run that died before it could write to the journal."""
+    fault = deployed.last_fault if deployed else None
+    if fault and (last is None or last.started < fault.started):
+        last = fault
+    return Runs(last=last, next=deployed.next_run if deployed else None)
+
+
+def _failed(runs: dict[Kind, Runs]) -> Iterator[str]:
+    for kind, run in runs.items():
+        if run.last and run.last.state == "failed":
+            yield f"The last {kind} run failed: {run.last.message}"
+        elif run.last and run.last.state == "cut short":
+            yield f"The last {kind} run was cut short. The next one goes on from there."
+
+
+def _failing(saved: list[SourceHealth]) -> Iterator[str]:
+    """One feed among several that fails once needs nobody."""
+    for source in saved:
+        if source.failures >= FAILURES or all(other.error for other in saved):
+            yield f"A source has failed {source.failures}× in a row: {source.error}"
+
+
+def _disk(workspace: Workspace) -> Disk:
+    folders = (workspace.store, workspace.cache, workspace.mlflow, workspace.prefect, workspace.logs)
+    parts = {path.stem: disk.bytes_in(path) for path in (*folders, workspace.assignments)}
+    return Disk(used=sum(parts.values()), free=disk.free_bytes(workspace.root), parts=parts)

@@ -1,0 +1,21 @@
+"""Freeing the disk on a schedule."""
+
+from prefect import flow, get_run_logger
+
+from nqtm.flows.context import in_users_folder, is_overtaken, report_failure
+from nqtm.tasks.retries import retried
+from nqtm.tracking.collection import collect
+from nqtm.workspace import Workspace
+
+
+@flow(name="nqtm-gc", persist_result=False, on_failure=[report_failure])
+def gc(workspace: str | None = None) -> None:
+    """Remove old caches and versions, as `nqtm gc` does.
+
+    Args:
+        workspace: The folder that holds all state.
+    """
+    with in_users_folder():
+        home = Workspace.find(workspace)
+        if not is_overtaken():
+            get_run_logger().info("%s", retried(collect)(home, home.settings()))
