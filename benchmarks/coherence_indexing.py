@@ -10,7 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-DATA = Path(os.environ["NQTM_DATA"])
+from corpora import data
+
+DATA = data()
 DUMP_COPIES = 40
 PAGES_IN_A_STREAM = 100
 

@@ -1,6 +1,5 @@
 """How fast 50 topics of 15 words are scored on the Wikipedia sample, beside gensim. Needs the `bench` extra."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -10,6 +9,7 @@ from statistics import median
 
 import numpy as np
 import polars as pl
+from corpora import data
 from gensim.corpora import Dictionary
 from gensim.models import CoherenceModel
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -18,7 +18,7 @@ from nqtm.evaluation import MEASURES, build_reference, open_reference, topic_coh
 from nqtm.evaluation.parallel import usable_cores
 from nqtm.evaluation.reference.tokens import tokenize
 
-CORPUS = Path(os.environ["NQTM_DATA"]) / "wikipedia"
+CORPUS = data() / "wikipedia"
 GENSIM_ARTICLES = 100, 400
 
 

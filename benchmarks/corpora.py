@@ -20,11 +20,14 @@ class Case:
     label: str = "label"
     week: date | None = None
 
+    @property
+    def path(self):
+        return data() / self.file
+
     @cache  # noqa: B019 (the cases live as long as the process)
     def read(self):
         """The texts and their labels."""
-        path = data() / self.file
-        table = pl.read_csv(path) if path.suffix == ".csv" else pl.read_parquet(path)
+        table = pl.read_csv(self.path) if self.path.suffix == ".csv" else pl.read_parquet(self.path)
         if self.week:
             days = (pl.col("published").dt.date() - self.week).dt.total_days()
             table = table.filter(days.is_between(0, 6))
@@ -45,7 +48,7 @@ CASES = TUNED_ON | HELD_OUT
 
 
 def data():
-    folder = Path(os.environ.get("NQTM_DATA", ""))
-    if not (folder / "benchmarks").is_dir():
+    folder = os.environ.get("NQTM_DATA")
+    if not folder or not Path(folder).is_dir():
         raise SystemExit("Set NQTM_DATA to the folder of public corpora; docs/benchmarks.md lists them.")
-    return folder
+    return Path(folder)

@@ -12,7 +12,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import polars as pl
-from corpora import data
+from corpora import UCI_422K
 
 from nqtm.store.ingest import ingest
 from nqtm.workspace import Workspace
@@ -39,7 +39,7 @@ def measure(name: str, workspace: Path, source: Path) -> None:
 
 
 def main(folder: Path) -> None:
-    corpus = data() / "headlines" / "uci_422k.parquet"
+    corpus = UCI_422K.path
     rows = pl.read_parquet(corpus)
     print("| Ingest | Added | Then stored | Seconds | Peak MB |\n|---|--:|--:|--:|--:|")
     measure("Parquet", folder / "large", corpus)

@@ -3,15 +3,14 @@
 TIMES repeats the UCI News Aggregator's 422k headlines, each copy made distinct, and leaves the peer out.
 """
 
-import os
 import resource
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import polars as pl
+from corpora import UCI_422K
 from sklearn.feature_extraction.text import CountVectorizer
 
 from nqtm.text.preprocess import preprocess
@@ -28,7 +27,7 @@ def peak_gb() -> float:
 
 
 def main(times: int) -> None:
-    headlines = pl.read_parquet(Path(os.environ["NQTM_DATA"]) / "headlines" / "uci_422k.parquet")["headline"]
+    headlines = pl.read_parquet(UCI_422K.path)["headline"]
     texts = pl.concat([headlines, *(f"{copy} " + headlines for copy in range(1, times))])
     before = peak_gb()
     corpus, learning = timed(lambda: preprocess(texts, TextSettings()))

@@ -3,13 +3,14 @@
 If the workspace has no model yet, one with 100 topics is trained on the UCI News Aggregator's 422k headlines.
 """
 
-import os
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+
+from corpora import UCI_422K
 
 from nqtm.cli.registry import open_registry
 from nqtm.evaluation.report.page import Report
@@ -30,7 +31,7 @@ def command(workspace: Path, *arguments: object) -> float:
 
 def main(workspace: Path) -> None:
     if not has_store(Workspace.find(workspace)):
-        command(workspace, "run", Path(os.environ["NQTM_DATA"]) / "headlines" / "uci_422k.parquet", "--topics", 100)
+        command(workspace, "run", UCI_422K.path, "--topics", 100)
     with open_registry(workspace) as registry:
         start = perf_counter()
         report = report_on(registry, registry.get())

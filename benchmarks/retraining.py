@@ -5,16 +5,15 @@ is fitted to the same window. The labels `category` and `story` serve only to sc
 """
 
 import argparse
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
 from statistics import fmean
 from time import perf_counter
 
 import numpy as np
 import polars as pl
+from corpora import UCI_422K
 from floods import shuffled, spam
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
@@ -168,4 +167,4 @@ def print_row(title: str, rows: list[dict[str, float]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    replay(pl.read_parquet(Path(os.environ["NQTM_DATA"]) / "headlines" / "uci_422k.parquet"), parser.parse_args().seed)
+    replay(pl.read_parquet(UCI_422K.path), parser.parse_args().seed)
