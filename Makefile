@@ -6,33 +6,38 @@ LINKS := $(addprefix nqtm/,cli deployments evaluation flows tasks prefect.yaml)
 # Public corpora for the benchmarks and for the tests that read them; docs/development.md lists them.
 export NQTM_DATA ?= $(abspath ../shared/data)
 
-.PHONY: bench install demo test test-servers test-library lint lock
+INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --compile-bytecode -c constraints.txt
+
+.PHONY: bench faults install demo test test-servers test-operations test-library lint lock
 
 install: $(VENV)/installed
 
-# torch goes first and alone, so that a build of it that is already within reach is the one that stays.
+# torch goes first and by pip, so that a build of it that is already within reach is the one that stays.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -c constraints.txt torch==2.13.0
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(BIN)/pip install --quiet -c constraints.txt torch==2.13.0 uv
+	$(INSTALL) -e .
 	touch $@
 
 $(VENV)/installed-for-tests: $(VENV)/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,baselines,cluster,semantic]'
+	$(INSTALL) -e '.[dev,baselines,cluster,semantic]'
 	touch $@
 
 demo: install
 	$(BIN)/nqtm run --demo
 
-# Two halves side by side, on one thread each: torch's threads slow to a crawl when they share a core.
+# Three parts side by side, on one thread each: torch's threads slow to a crawl when they share a core.
 test: $(VENV)/installed-for-tests | $(LINKS)
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --no-print-directory test-servers test-library
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 3 --output-sync --no-print-directory test-servers test-operations test-library
 
 test-servers:
 	$(BIN)/pytest -m servers
 
+test-operations:
+	$(BIN)/pytest -m operations
+
 test-library: lint
-	$(BIN)/pytest -m "not servers"
+	$(BIN)/pytest -m "not servers and not operations"
 
 lint: $(VENV)/installed-for-tests | $(LINKS)
 	$(BIN)/ruff check .
@@ -40,16 +45,20 @@ lint: $(VENV)/installed-for-tests | $(LINKS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= quality ablation speed preprocessing coherence_scoring coherence_indexing ingest retraining
+BENCHMARKS ?= quality ablation speed preprocessing coherence_scoring coherence_indexing ingest retraining scale
 
 bench: install
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
+	$(INSTALL) -e '.[bench]'
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+faults: install
+	$(BIN)/python benchmarks/faults.py
 
 # mypy, editors and import-linter cannot follow the package mapping of pyproject.toml.
 $(LINKS):
 	ln -s ../$(notdir $@) $@
 
-# Pins what the environment holds now.
-lock:
+# Pins what the environment holds now, and every extra.
+lock: install
+	$(INSTALL) -e '.[dev,bench,cluster]'
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
