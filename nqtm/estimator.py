@@ -226,7 +226,8 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def load(cls, path: str | Path) -> Self:
         """Read what `save` wrote. Nothing in the folder is run."""
         with reading_model(Path(path)) as saved:
-            model = cls(**saved.settings | {"stop_words": tuple(saved.settings["stop_words"])})
+            model = cls(**saved.settings)
+            model.stop_words = tuple(model.stop_words)
             model.history_, model.predictor_ = saved.history, saved.predictor
             for name in DECODER_ARRAYS:
                 setattr(model, f"{name}_", saved.decoder[name])

@@ -91,10 +91,8 @@ class Transaction:
 
 
 def _commit(folder: Path, manifest: Manifest) -> None:
-    with replacing(folder / NAME) as draft, draft.open("w", encoding="utf-8") as file:
-        file.write(manifest.model_dump_json())
-        file.flush()
-        os.fsync(file.fileno())
+    with replacing(folder / NAME) as draft:
+        draft.write_text(manifest.model_dump_json(), encoding="utf-8")
 
 
 def _sweep(folder: Path) -> None:
