@@ -126,6 +126,6 @@ def _describe(settings: "Settings") -> list[str]:
         + ("" if settings.sources else "; no source is saved: see `nqtm sources add`"),
         f"Retraining  {when(settings.retrain)}" + ("" if settings.retrain == "off" else enough),
         *([f"Training    in the work pool {settings.training_pool}"] if settings.training_pool else []),
-        f"Freeing     {when(settings.gc)}, keeping {settings.keep_versions:,} versions",
+        f"Freeing     {when(settings.gc)}, keeping the newest {settings.keep_versions:,} of the versions",
         *(["Webhook     set"] if settings.webhook.get_secret_value() else []),
     ]

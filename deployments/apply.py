@@ -105,6 +105,7 @@ def deploy(workspace: Workspace, settings: Settings, folder: Path, *, shared: bo
         draft.write_text(yaml.safe_dump(document), encoding="utf-8")
     command = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(workspace.deployments)]
     environment = {"NQTM_WORKSPACE": str(workspace.root), "PWD": str(folder)}
+    environment["PREFECT_DEPLOYMENTS_CLEAR_SCHEDULES_ON_EMPTY"] = "true"  # Or `off` would keep the old schedule.
     with Service("deployment", command, environment, workspace.logs / "deploy.log") as process:
         process.wait_until_done()
 

@@ -21,6 +21,7 @@ def poll(workspace: str | None = None) -> None:
         settings = home.settings()
         if settings.sources and not is_overtaken():
             with journalled(home, "poll") as conclude:
-                news = f"Added {ingest(home, settings, [], ReadOptions()).added} headlines."
+                added = ingest(home, settings, [], ReadOptions()).added
+                news = f"Added {added:,} headline{'s' * (added != 1)}."
                 conclude(news)
             get_run_logger().info(news)

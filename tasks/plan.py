@@ -98,7 +98,7 @@ def reason_to_wait(settings: Settings, window: Window, plan: Plan) -> str | None
     if plan.last and plan.champion and not plan.repeat and plan.last.provenance.settings == plan.settings:
         new = int((~window.seen_by(plan.last.provenance)).sum())
         if new < settings.min_new:
-            return f"{new:,} headlines are new, and a scheduled run needs {settings.min_new:,}"
+            return f"a scheduled run needs {settings.min_new:,} new headlines, and has {new:,}"
     return None
 
 
