@@ -4,13 +4,18 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
+import venv
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -38,18 +43,55 @@ def oracles():
     return Path(__file__).parent / "oracles"
 
 
+@pytest.fixture(scope="session")
+def environment_with():
+    return _environment_with
+
+
+def _environment_with(requirements, folder):
+    """A virtual environment that has these distributions and what they require, linked from ours, and no others."""
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    wanted, done, links = [Requirement(line) for line in requirements], set(), {}
+    while wanted:
+        requirement = wanted.pop()
+        if (key := (canonicalize_name(requirement.name), *requirement.extras)) in done:
+            continue
+        done.add(key)
+        installed = distribution(requirement.name)
+        assert requirement.specifier.contains(installed.version, prereleases=True)
+        for needed in map(Requirement, installed.requires or []):
+            if not needed.marker or any(
+                needed.marker.evaluate({"extra": extra}) for extra in {"", *requirement.extras}
+            ):
+                wanted.append(needed)
+        for file in installed.files:
+            if file.parts[0] != ".." and "__pycache__" not in file.parts:
+                # Compiled files spare each import a compilation, and cannot be imported without their source.
+                links |= {path: installed.locate_file(path) for path in (file, file.parent / "__pycache__")}
+    for path, target in links.items():
+        if target.exists():
+            (packages / path).parent.mkdir(parents=True, exist_ok=True)
+            (packages / path).symlink_to(target)
+    # The one program that `mlflow models serve` may start by name.
+    program = folder / "bin" / "uvicorn"
+    program.write_text(f"#!{folder}/bin/python\nfrom uvicorn import main\nmain()\n")
+    program.chmod(0o755)
+    return folder / "bin" / "python"
+
+
 class Command:
     """The installed `nqtm` command, run in one folder."""
 
-    def __init__(self, folder, program="nqtm"):
-        self.folder = folder
-        self.program = Path(sys.executable).with_name(program)
+    def __init__(self, folder, program="nqtm", python=sys.executable, env=None):
+        self.folder, self.env = folder, env or {}
+        self.program = Path(python).with_name(program)
 
     def __call__(self, *arguments, status=0, stdin=None, env=None):
         result = subprocess.run(
             [self.program, *map(str, arguments)],
             cwd=self.folder,
-            env={**os.environ, **(env or {})},
+            env=os.environ | self.env | (env or {}),
             input=stdin,
             capture_output=True,
             encoding="utf-8",
@@ -68,12 +110,13 @@ class Command:
         return line
 
     @contextmanager
-    def up(self):
+    def up(self, *options):
         """Run `nqtm up` on free ports within the block, and yield the process and what it printed as JSON."""
-        arguments = [self.program, "up", "--prefect-port", "0", "--mlflow-port", "0", "--json"]
+        arguments = [self.program, "up", "--prefect-port", "0", "--mlflow-port", "0", "--json", *options]
+        env = os.environ | self.env
         with (
             (self.folder / "up.log").open("w") as log,
-            subprocess.Popen(arguments, cwd=self.folder, stdout=subprocess.PIPE, stderr=log) as process,
+            subprocess.Popen(arguments, cwd=self.folder, env=env, stdout=subprocess.PIPE, stderr=log) as process,
         ):
             try:
                 line = process.stdout.readline()

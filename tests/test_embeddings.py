@@ -47,7 +47,7 @@ def test_a_folder_that_holds_no_embedding_model_is_refused(tmp_path):
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[semantic\]'"):
+    with pytest.raises(InputError, match=r"run pip install .*\[semantic\]"):
         NQTM(2, preset="semantic").fit(TEXTS)
 
 

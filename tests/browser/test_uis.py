@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from nqtm.cli.outcome import where
 from nqtm.cli.registry import open_registry
 from nqtm.deployments.servers import mlflow_server
-from nqtm.deployments.service import claim_port
+from nqtm.deployments.service import Endpoint
 from nqtm.flows.pipeline import full_pipeline
 from nqtm.inference.edits import Edits
 from nqtm.store.results import IngestResult
@@ -98,11 +98,11 @@ def marked_up(trained_workspace, in_process, markup):
         report(trained_workspace, trained_workspace.settings(), run_id, IngestResult(ingest=None, total=0, sources=[]))
         return flow_run.id
 
-    port = claim_port(0, "port")
-    with mlflow_server(trained_workspace, embedded_uri(trained_workspace), port) as server:
+    endpoint = Endpoint().claim("port")
+    with mlflow_server(trained_workspace, embedded_uri(trained_workspace), endpoint) as server:
         flow_run_id = report_again()
         server.wait_until_ready()
-        yield links.run_page(f"http://127.0.0.1:{port}", experiment, run_id), flow_run_id
+        yield links.run_page(endpoint.url, experiment, run_id), flow_run_id
 
 
 def test_markup_shows_as_typed_in_both_uis(served, marked_up, window, markup):

@@ -18,10 +18,10 @@ import pytest
 import yaml
 
 from nqtm.deployments import servers
-from nqtm.deployments.service import claim_port
+from nqtm.deployments.service import Endpoint
 from nqtm.settings import Settings
 
-pytestmark = pytest.mark.servers
+pytestmark = pytest.mark.operations
 
 ROOT = Path(__file__).parents[2]
 
@@ -88,9 +88,15 @@ def test_two_scheduled_retrainings_take_in_new_headlines_and_keep_a_name(new_wor
         site.entries = entries[2000:]
         eventually(lambda: len(site.messages) == 2)
 
-        nqtm("schedule", "--retrain", "off", "--poll", "* * * * * */10")
+        nqtm("schedule", "--retrain", "off", "--poll", "* * * * * */20")
+        deployments = httpx.post(f"{api}/deployments/filter").json()
+        assert {found["name"] for found in deployments if found["schedules"]} == {"poll", "gc"}
+        # Not before, or a retraining that had already begun could take it in.
+        busy = {"flow_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}}
+        busy["flows"] = {"name": {"any_": ["nqtm"]}}
+        eventually(lambda: not httpx.post(f"{api}/flow_runs/filter", json=busy).json())
         site.entries = [(len(entries), datetime.now(UTC) - timedelta(days=1), "One more headline")]
-        eventually(lambda: "Added 1 headlines." in logs(api))
+        eventually(lambda: "Added 1 headline." in logs(api))
 
         runs = httpx.post(f"{api}/flow_runs/filter", json={}).json()
         assert not {"FAILED", "CRASHED"} & {run["state_type"] for run in runs}
@@ -116,9 +122,9 @@ def test_prefects_own_commands_deploy_and_run_it(new_workspace, command_in, tmp_
     new_workspace.save_settings(webhook=site.url)
     (tmp_path / "prefect.yaml").write_text((ROOT / "prefect.yaml").read_text().replace("*/15 * * * *", "0 0 1 1 *"))
     (tmp_path / "tasks.py").write_text("raise SystemExit('a user has one of these too')")
-    prefect, port = command_in(tmp_path, "prefect"), claim_port(0, "port")
-    env = {"PREFECT_API_URL": servers.api_url(port), "PWD": str(tmp_path)}
-    with servers.prefect_server(new_workspace, port, temporary=True) as server:
+    prefect, endpoint = command_in(tmp_path, "prefect"), Endpoint().claim("port")
+    env = {"PREFECT_API_URL": servers.api_url(endpoint), "PWD": str(tmp_path)}
+    with servers.prefect_server(new_workspace, endpoint, temporary=True) as server:
         server.wait_until_ready()
         prefect("work-pool", "create", "nqtm", "--type", "process", env=env)
         prefect("deploy", "--all", env=env)
@@ -134,4 +140,5 @@ def test_prefect_yaml_has_the_default_schedules():
     assert {deployment["name"]: deployment["schedules"] for deployment in deployments} == {
         "full-pipeline": [{"cron": defaults.retrain, "timezone": defaults.timezone}],
         "poll": [{"cron": defaults.poll, "timezone": defaults.timezone}],
+        "gc": [{"cron": defaults.gc, "timezone": defaults.timezone}],
     }

@@ -1,16 +1,18 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from nqtm.deployments.service import Service
+from nqtm.cli.up import exposures
+from nqtm.deployments.service import Endpoint, Service
 from nqtm.errors import ServiceError
 
 PARENT = """
 import pathlib, sys, time
-from nqtm.deployments.service import Service, claim_port
-port = claim_port(0, "port")
+from nqtm.deployments.service import Endpoint, Service
+port = Endpoint().claim("port").port
 command = ["http.server", "--bind", "127.0.0.1", str(port)]
 with Service("web server", command, {}, pathlib.Path(sys.argv[1]), f"http://127.0.0.1:{port}/") as service:
     service.wait_until_ready()
@@ -35,3 +37,26 @@ def test_a_service_that_cannot_start_points_to_its_log(tmp_path):
     ):
         service.wait_until_done()
     assert "no_such_module" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("host", "url", "exposed"),
+    [
+        ("127.0.0.1", "http://127.0.0.1:80", False),
+        ("0.0.0.0", "http://127.0.0.1:80", True),
+        ("192.0.2.7", "http://192.0.2.7:80", True),
+        ("::1", "http://[::1]:80", False),
+        ("::", "http://[::1]:80", True),
+    ],
+)
+def test_only_loopback_is_not_exposed(host, url, exposed):
+    assert (Endpoint(80, host).url, Endpoint(80, host).is_exposed) == (url, exposed)
+
+
+def test_the_warning_says_what_each_server_exposes(monkeypatch):
+    both = SimpleNamespace(own_prefect=True, own_mlflow=True)
+    prefect, mlflow = exposures(both, "0.0.0.0")
+    assert "can run any command" in prefect and "Set PREFECT_API_AUTH_STRING" in prefect and "headlines" in mlflow
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", "me:s3cr3t")
+    (prefect,) = exposures(SimpleNamespace(own_prefect=True, own_mlflow=False), "0.0.0.0")
+    assert "has its password" in prefect and "s3cr3t" not in prefect

@@ -54,7 +54,12 @@ def test_up_prints_the_one_line_that_another_terminal_needs(served):
 
 
 def test_status_finds_the_servers_and_a_second_up_is_refused(served):
-    assert served.nqtm.json("status")["up"]["mlflow_ui"] == served.mlflow_ui
+    status = served.nqtm.json("status")
+    assert status["up"]["mlflow_ui"] == served.mlflow_ui
+    assert [server["name"] for server in status["servers"]] == ["Prefect", "worker", "MLflow"]
+    assert status["runs"]["pipeline"]["last"]["message"].startswith("promoted: Version 2")
+    assert status["runs"]["pipeline"]["next"] is None and "T05:30:00" in status["runs"]["gc"]["next"]
+    assert status["champion"]["version"] == 2 and status["disk"]["parts"]["mlflow"] > 1e6
     assert "already runs" in served.nqtm.refusal("up")
 
 

@@ -5,14 +5,17 @@ from prefect import flow, get_client
 from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
 
-from nqtm.flows.context import hiding_tokens, is_overtaken, is_scheduled, real_sources
+from nqtm.flows.context import hiding_tokens, is_overtaken, is_scheduled, real_settings, real_sources
+from nqtm.sources.urls import redact
+from nqtm.workspace import Workspace
 
 
-def test_a_token_is_no_parameter_and_still_reaches_the_fetch():
-    url = "http://localhost/feed?token=s3cr3t"
-    with hiding_tokens([url]) as parameter:
-        assert "s3cr3t" not in parameter[0]
-        assert real_sources(parameter) == [url]
+def test_a_token_is_no_parameter_and_still_reaches_the_fetch(tmp_path):
+    *feeds, reference = (f"http://localhost/{path}" for path in ("a?token=s3cr3t", "a?token=other", "b?key=s3cr3t"))
+    with hiding_tokens([*feeds, reference]):
+        assert "s3cr3t" not in redact(feeds[0]) == redact(feeds[1])
+        assert real_sources(["one.csv", *map(redact, feeds)]) == ["one.csv", *feeds]
+        assert real_settings(Workspace(tmp_path), reference=redact(reference)).reference == reference
     assert real_sources("one.csv") == ["one.csv"]
 
 

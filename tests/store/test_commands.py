@@ -40,6 +40,9 @@ def test_saved_sources_are_polled_shown_and_removed(call, write, server, rss, wo
     ]
     assert "HTTP 500" in call("status").stdout
     call("ingest", dead, status=1)
+    call("ingest", dead, status=1)
+    (problem,) = call.json("status", status=1)["problems"]
+    assert "3× in a row" in problem and "HTTP 500" in problem and "hunter2x9" not in problem
     call("sources", "remove", status["sources"][2]["source"], "a.csv")
     assert workspace.settings().sources == (good,)
     assert {source["status"] for source in call.json("status")["sources"]} == {"ok"}
@@ -48,5 +51,6 @@ def test_saved_sources_are_polled_shown_and_removed(call, write, server, rss, wo
 
 def test_commands_that_read_create_no_workspace(call, workspace):
     assert call.json("headlines") == call.json("sources", "list") == []
-    assert call.json("forget", "--ingest", "last", "--yes")["removed"] == call.json("status")["store"]["headlines"] == 0
+    assert call.json("forget", "--ingest", "last", "--yes")["removed"] == call.json("gc")["cache_bytes"] == 0
+    assert call.json("status", status=1)["problems"] == [f"There is no workspace at {workspace.root}."]
     assert not workspace.root.exists()

@@ -1,11 +1,8 @@
 import json
 import os
 import subprocess
-import sysconfig
 import time
-import venv
 from contextlib import suppress
-from importlib.metadata import distribution
 from pathlib import Path
 
 import httpx
@@ -14,11 +11,9 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from nqtm.cli.registry import open_registry
-from nqtm.deployments.service import claim_port
+from nqtm.deployments.service import Endpoint
 from nqtm.tracking.database import embedded_uri
 
 pytestmark = pytest.mark.servers
@@ -66,37 +61,8 @@ def test_a_batch_with_no_text_gets_no_topic(model):
     assert model.predict(pd.Series([], dtype="string")).empty
 
 
-def environment_with(requirements, folder):
-    """A virtual environment that has these distributions and what they require, linked from ours, and no others."""
-    venv.create(folder, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
-    wanted, done = [Requirement(line) for line in requirements], set()
-    while wanted:
-        requirement = wanted.pop()
-        if (key := (canonicalize_name(requirement.name), *requirement.extras)) in done:
-            continue
-        done.add(key)
-        installed = distribution(requirement.name)
-        assert requirement.specifier.contains(installed.version, prereleases=True)
-        for needed in map(Requirement, installed.requires or []):
-            if not needed.marker or any(
-                needed.marker.evaluate({"extra": extra}) for extra in {"", *requirement.extras}
-            ):
-                wanted.append(needed)
-        for file in installed.files:
-            if file.parts[0] != "..":
-                (packages / file).parent.mkdir(parents=True, exist_ok=True)
-                with suppress(FileExistsError):
-                    (packages / file).symlink_to(file.locate())
-    # The one program that `mlflow models serve` may start by name.
-    program = folder / "bin" / "uvicorn"
-    program.write_text(f"#!{folder}/bin/python\nfrom uvicorn import main\nmain()\n")
-    program.chmod(0o755)
-    return folder / "bin" / "python"
-
-
 @pytest.fixture
-def server(trained_workspace, call, tmp_path):
+def server(trained_workspace, call, tmp_path, environment_with):
     """`mlflow models serve` on a champion that a user has edited."""
     call("name", call.json("topics", "--search", "measles")[0]["id"], "Santé <b>")
     call("hide", call.json("topics", "--search", "rates")[0]["id"])
@@ -106,7 +72,7 @@ def server(trained_workspace, call, tmp_path):
     absent = "import importlib.util as u; assert not any(map(u.find_spec, ['nqtm', 'torch', 'prefect', 'sklearn']))"
     subprocess.run([python, "-c", absent], check=True, cwd=tmp_path)
 
-    port, log = claim_port(0, "port"), tmp_path / "serve.log"
+    port, log = Endpoint().claim("port").port, tmp_path / "serve.log"
     environment = {
         "PATH": f"{python.parent}{os.pathsep}{os.defpath}",
         "MLFLOW_TRACKING_URI": embedded_uri(trained_workspace),

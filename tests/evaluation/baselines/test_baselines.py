@@ -133,5 +133,5 @@ def test_prodlda_has_the_loss_and_the_gradients_of_its_plain_form(planted, monke
 
 def test_a_missing_extra_names_its_install_command(planted, monkeypatch):
     monkeypatch.setitem(sys.modules, "tomotopy", None)
-    with pytest.raises(InputError, match=r"LDA needs an extra: run pip install '\.\[baselines\]'"):
+    with pytest.raises(InputError, match=r"LDA needs an extra: run pip install .*\[baselines\]"):
         fit_baseline("lda", planted)
