@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from nqtm.errors import InputError, require_extra
-from nqtm.files import content_hash, replacing
+from nqtm.files import content_hash, mark_used, replacing
 from nqtm.progress import progress
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Embedder:
                 continue
             if (rows := np.isin(part["keys"], wanted)).any():
                 found.update(zip(part["keys"][rows].tolist(), part["vectors"][rows], strict=True))
-                file.touch()  # So that a file's age tells how long it has been of no use.
+                mark_used(file)
         return found
 
     def _store(self, keys: NDArray[np.uint64], vectors: Vectors) -> None:

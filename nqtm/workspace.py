@@ -81,6 +81,13 @@ class Workspace:
     def assignments(self) -> Path:
         return self.root / "assignments.parquet"
 
+    @property
+    def addresses(self) -> Path:
+        return self.root / "up.json"
+
+    def exists(self) -> bool:
+        return self.locks.is_dir() or self.settings_file.is_file() or self.store.is_dir()
+
     def settings(self, **flags: Any) -> Settings:
         """The settings in force. A flag that is None was not given."""
         return read_settings(self.settings_file, flags)

@@ -15,6 +15,7 @@ from prefect.results import ResultStore
 from nqtm.files import content_hash, mark_used, replacing
 from nqtm.progress import progress
 from nqtm.tasks.retries import RETRIES, remember_run
+from nqtm.tidying import CACHES
 from nqtm.workspace import Workspace
 
 
@@ -49,6 +50,7 @@ def cached(workspace: Workspace, stage: str, key: Sequence[object], write: Calla
 
 
 def stage_folder(workspace: Workspace, stage: str, key: Sequence[object]) -> Path:
+    assert stage in CACHES, "gc would never free it"
     return workspace.cache / stage / fingerprint(*key)
 
 

@@ -6,6 +6,8 @@ import pytest
 from nqtm import tidying
 from nqtm.workspace import Workspace
 
+STAYING = {"cache/prefect-ui/index.html", "cache/mine/old", ".nqtm.toml.0123abcd.tmp", "notes.tmp", "nqtm.toml"}
+
 
 @pytest.fixture
 def workspace(tmp_path):
@@ -27,6 +29,9 @@ def left(workspace):
 
 @pytest.fixture
 def used(workspace):
+    workspace.save_settings()
+    make(workspace.cache / "mine" / "old", 400)
+    make(workspace.embeddings / "model" / ".new.safetensors.0123abcd.tmp", 1)
     for day in range(5):
         make(workspace.cache / "train" / f"day{day}", day)
         make(workspace.cache / "train" / f"day{day}.json", 100)
@@ -45,24 +50,27 @@ def used(workspace):
 
 def test_it_keeps_the_latest_stages_and_the_costly_caches_in_use(workspace, used, call):
     before = left(workspace)
-    assert call.json("gc", "--dry-run")["cache_bytes"] == 10_000
+    assert call.json("gc", "--dry-run")["cache_bytes"] == 11_000
     assert left(workspace) == before
-    assert call.json("gc")["cache_bytes"] == 10_000
-    assert left(workspace) == {
+    assert call.json("gc")["cache_bytes"] == 11_000
+    assert left(workspace) == STAYING | {
         *(f"cache/train/day{day}{suffix}" for day in range(3) for suffix in ("", ".json")),
         "cache/cell/recent",
         "cache/references/old",
         "cache/embeddings/model/recent.safetensors",
-        "cache/prefect-ui/index.html",
-        ".nqtm.toml.0123abcd.tmp",
-        "notes.tmp",
     }
     assert call("gc").stdout == "There is nothing to free.\n"
 
 
 def test_all_caches_leaves_only_what_a_server_reads(workspace, used, call):
     call("gc", "--all-caches")
-    assert left(workspace) == {"cache/prefect-ui/index.html", ".nqtm.toml.0123abcd.tmp", "notes.tmp"}
+    assert left(workspace) == STAYING
+
+
+def test_a_folder_that_is_no_workspace_is_left_alone(workspace, call):
+    make(workspace.cache / "downloads" / "mine", 400)
+    call("gc", "--all-caches")
+    assert left(workspace) == {"cache/downloads/mine"}
 
 
 def test_a_long_log_keeps_its_end_and_its_writer(workspace, monkeypatch):

@@ -27,7 +27,7 @@ class Collected(BaseModel, frozen=True):
 
 
 def collect(workspace: Workspace, settings: Settings, *, all_caches: bool = False, dry_run: bool = False) -> Collected:
-    if not workspace.root.is_dir():
+    if not workspace.exists():
         return Collected(dry_run=dry_run)
     if dry_run:
         return _collect(workspace, settings, all_caches, dry_run)
