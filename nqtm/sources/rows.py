@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from nqtm.errors import InputError
+from nqtm.sources import limits
 from nqtm.sources.cells import as_text
 from nqtm.sources.columns import find_text
 from nqtm.sources.download import Failure, Validators, download_all
@@ -32,7 +33,7 @@ def read_rows(source: str, options: ReadOptions) -> Rows:
     found: list[Rows] = []
     passed_over = NoHeadlinesError(f"{redact(source)} holds no headlines: give a file that does.")
     for name, data, charset in _contents(source):
-        for table in read_documents(name, data, options, charset):
+        for table in read_documents(name, data, options, charset, limits.DOWNLOAD_BYTES if is_web(source) else None):
             if isinstance(table, FeedList):
                 raise InputError(f"{name} is a list of feeds: give one of them, or ingest the list.")
             try:

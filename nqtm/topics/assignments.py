@@ -15,6 +15,7 @@ from nqtm.workspace import Workspace
 FORMAT = 1
 _FORMAT_KEY = "nqtm.format"
 _MODEL_KEY = "nqtm.model"  # The hash of the champion that wrote it. Version numbers start anew in another registry.
+_NEXT_ID_KEY = "nqtm.next_id"  # Above those of every champion so far.
 BATCH = 250_000
 
 # `topic` and `name` are as users see them, edits included. `model_topic` lets an edit be undone.
@@ -72,15 +73,17 @@ def update_assignments(
         table = joined.with_columns(stale=stale, text=pl.when(stale).then("text")).collect()
         parts = [table.filter(~pl.col("stale")).select(_BY_MODEL)]
         parts += [_assign(champion, version, batch) for batch in table.filter("stale").iter_slices(BATCH)]
-        metadata = {_FORMAT_KEY: str(FORMAT), _MODEL_KEY: model}
+        next_id = max(first_unused_id(workspace), *(topic.id + 1 for topic in champion.topics))
+        metadata = {_FORMAT_KEY: str(FORMAT), _MODEL_KEY: model, _NEXT_ID_KEY: str(next_id)}
         with replacing(workspace.assignments) as draft:
             _as_shown(pl.concat(parts), champion, edits).write_parquet(draft, metadata=metadata)
 
 
 def first_unused_id(workspace: Workspace) -> int:
     """By what the workspace holds, which outlasts a change of registry. An id keeps its name and its past."""
-    edits, assigned = read_edits(workspace), _stored(workspace).select(pl.max("model_topic")).collect().item()
-    return 1 + max([-1 if assigned is None else int(assigned), *edits.names, *edits.merged, *edits.hidden])
+    edits = read_edits(workspace)
+    edited = max([*edits.names, *edits.merged, *edits.hidden], default=-1)
+    return max(int(_metadata(workspace).get(_NEXT_ID_KEY, 0)), edited + 1)
 
 
 def _stored(workspace: Workspace) -> pl.LazyFrame:

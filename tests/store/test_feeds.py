@@ -8,7 +8,10 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+from nqtm import InputError
 from nqtm.sources import download, limits
+from nqtm.sources.options import ReadOptions
+from nqtm.sources.rows import read_rows
 from nqtm.store.headlines import Store
 from nqtm.store.health import source_health
 from nqtm.store.ingest import ingest
@@ -152,3 +155,10 @@ def test_a_token_reaches_no_result_log_or_file(workspace, server, rss, caplog):
     assert (result.added, result.rejected) == (1, 1) and "/good" in caplog.text
     assert "hunter2x9" not in "".join(kept)
     assert ingest(workspace, [f"{good}?token=renewed123"]).added == 0
+
+
+def test_predicting_on_a_download_has_the_same_limit(server, monkeypatch):
+    monkeypatch.setattr(limits, "DOWNLOAD_BYTES", limits.MEGABYTE)
+    url = server.serve("/large", gzip.compress(b"Fog lifts at last\n" * 100_000))
+    with pytest.raises(InputError, match="unpacks to more than 1 MB"):
+        read_rows(url, ReadOptions())
