@@ -137,7 +137,7 @@ class Rig:
         """Run `nqtm up` within the block, and then kill it."""
         command = self.nqtm("up", "--prefect-port", 0, "--mlflow-port", 0)
         try:
-            announced = self.workspace.root / "up.json"
+            announced = self.workspace.addresses
             eventually(lambda: command.poll() is not None or "Ctrl-C" in command.output, "`nqtm up` hangs.")
             require(command.poll() is None, command.output)
             yield json.loads(announced.read_bytes())

@@ -64,6 +64,8 @@ def main() -> None:
         message, status = str(error), 2
     except typer.TyperException as error:
         message, status = f"{error.format_message()} Add --help to see the usage.", 2
+    except typer.Abort:  # Ctrl-C or Ctrl-D at a question.
+        message, status = "Stopped.", 130
     except (ServiceError, OSError) as error:
         message, status = str(error), 1
     note(f"nqtm: {message}", style="red")

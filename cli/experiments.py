@@ -12,7 +12,7 @@ from nqtm.cli import options
 from nqtm.cli.ingest import EncodingOption, SheetOption, describe
 from nqtm.cli.outcome import print_outcome
 from nqtm.cli.output import note, print_json, print_table, say
-from nqtm.cli.run import SourcesArgument, ready
+from nqtm.cli.starting import ready
 from nqtm.errors import InputError, require_extra
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _grid_option(help: str) -> object:
 
 
 def sweep(
-    sources: SourcesArgument = None,
+    sources: options.SourcesArgument = None,
     topics: Annotated[str, _grid_option("Numbers of topics, such as 10,20,40. Default: from 5 to 50.")] = "",
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds, from 0 up.", rich_help_panel=_GRID)] = 3,
     models: Annotated[str, _grid_option("Presets and baselines, such as default,lda. Default: the preset.")] = "",

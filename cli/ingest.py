@@ -69,8 +69,7 @@ def describe(result: "IngestResult") -> list[str]:
         reports = [first, *reports] if first and first not in reports else reports
     lines = [line for report in reports for line in _describe_source(report)]
     if len(result.sources) > 1:
-        failed = sum(report.status == "failed" for report in result.sources)
-        failures = f", of which {failed} failed" if failed else ""
+        failures = f", of which {len(result.failures)} failed" if result.failures else ""
         lines.append(f"{len(result.sources):,} sources{failures}: {_describe_counts(result)}.")
     undo = f" This was ingest {result.ingest}." if result.ingest else ""
     return [*lines, f"The store holds {result.total:,} headline{'s' * (result.total != 1)}.{undo}"]
@@ -86,8 +85,7 @@ def _describe_source(report: "SourceReport") -> list[str]:
     if report.status == "unchanged":
         return [f"{report.source}: unchanged, so not read again."]
     if report.error:
-        subject = "" if report.source in report.error else f"{report.source}: "
-        return [f"{report.status.capitalize()}: {subject}{report.error}"]
+        return [f"{report.status.capitalize()}: {report.trouble}"]
     details = [_describe_reading(reading) for reading in report.readings[:_LISTED]]
     if report.kept_flags:
         details.append("Read with the flags that it was given before.")

@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+SourcesArgument = Annotated[
+    list[str] | None, typer.Argument(help="Files, folders, globs and URLs to read, beside the saved sources.")
+]
 WorkspaceOption = Annotated[
     Path | None,
     typer.Option(

@@ -1,30 +1,20 @@
 """`nqtm run` and `nqtm backfill`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from nqtm.cli import options
 from nqtm.cli.ingest import EncodingOption, SheetOption, describe
 from nqtm.cli.output import note, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from nqtm.sources.options import ReadOptions
-    from nqtm.workspace import Workspace
-
-SourcesArgument = Annotated[
-    list[str] | None, typer.Argument(help="Files, folders, globs and URLs to read, beside the saved sources.")
-]
+from nqtm.cli.starting import ready
 
 DEMO_WORKSPACE = Path("nqtm-demo")
 
 
 def run(
-    sources: SourcesArgument = None,
+    sources: options.SourcesArgument = None,
     topics: options.TopicsOption = None,
     preset: options.PresetOption = None,
     seed: options.SeedOption = None,
@@ -68,7 +58,7 @@ def run(
 
 
 def backfill(
-    sources: SourcesArgument = None,
+    sources: options.SourcesArgument = None,
     every: Annotated[str, typer.Option(help="How much of the archive arrives at a time, such as 1d or 2w.")] = "7d",
     topics: options.TopicsOption = None,
     preset: options.PresetOption = None,
@@ -124,51 +114,3 @@ def backfill(
             for until, step in steps
         ],
     )
-
-
-@contextmanager
-def ready(
-    workspace: "Workspace", sources: Sequence[str], arguments: Mapping[str, Any]
-) -> Iterator[tuple[list[str], dict[str, Any], "ReadOptions"]]:
-    """Start Prefect, and yield a flow's sources, settings and reading options. Slips are refused before the wait."""
-    from dataclasses import fields
-
-    from nqtm.deployments.session import prefect_session
-    from nqtm.settings import Settings
-    from nqtm.sources.locate import absolute, locate
-    from nqtm.sources.options import ReadOptions
-    from nqtm.sources.urls import is_web, redact
-    from nqtm.sources.word_lists import words_or_file
-
-    given = {name: value for name, value in arguments.items() if name in Settings.model_fields and name != "sources"}
-    given["stop_words"] = words_or_file(given.get("stop_words"))
-    settings = workspace.settings(**given)
-    for source in sources:
-        if not is_web(source):
-            locate(absolute(source))
-    if settings.reference:
-        from nqtm.evaluation import reference_fingerprint
-
-        reference_fingerprint(settings.reference)
-    if settings.device not in ("auto", "cpu"):
-        from nqtm.model.device import resolve_device
-
-        resolve_device(settings.device)
-
-    def meanwhile() -> None:
-        """The slow first steps that need no Prefect server, while one starts."""
-        from nqtm.tracking.connection import connect
-
-        with connect(workspace, settings, create=True):
-            import_module("nqtm.flows.retraining")
-            import_module("nqtm.estimator")
-
-    with prefect_session(workspace, meanwhile):
-        from nqtm.flows.context import hiding_tokens
-
-        flags = settings.model_dump(mode="json", include={name for name, value in given.items() if value is not None})
-        if flags.get("reference"):
-            flags["reference"] = redact(settings.reference)
-        reading = ReadOptions(**{field.name: arguments.get(field.name) for field in fields(ReadOptions)})
-        with hiding_tokens([*sources, settings.reference]):
-            yield list(map(redact, sources)), flags, reading

@@ -18,8 +18,9 @@ from prefect.client.schemas.filters import (
     WorkPoolFilter,
     WorkPoolFilterName,
 )
-from prefect.client.schemas.objects import StateType
+from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.sorting import FlowRunSort
 from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 from prefect.events.schemas.events import ResourceSpecification
@@ -30,6 +31,7 @@ from prefect.workers.process import ProcessWorker
 from nqtm.deployments.service import Service
 from nqtm.errors import InputError
 from nqtm.files import replacing
+from nqtm.flows.context import SCHEDULED
 from nqtm.journal import Kind
 from nqtm.settings import Settings
 from nqtm.workspace import Workspace
@@ -108,6 +110,9 @@ def deploy(workspace: Workspace, settings: Settings, folder: Path, *, shared: bo
     environment["PREFECT_DEPLOYMENTS_CLEAR_SCHEDULES_ON_EMPTY"] = "true"  # Or `off` would keep the old schedule.
     with Service("deployment", command, environment, workspace.logs / "deploy.log") as process:
         process.wait_until_done()
+    with get_client(sync_client=True) as client:
+        for plan in plans:
+            _drop_outdated_runs(client, workspace, plan)
 
 
 def release_slots(pool: str) -> None:
@@ -119,6 +124,23 @@ def release_slots(pool: str) -> None:
             work_pool_filter=WorkPoolFilter(name=WorkPoolFilterName(any_=[pool])),
         ):
             client.set_flow_run_state(run.id, Crashed(message="Its worker stopped."), force=True)
+
+
+def first_runs(
+    client: SyncPrefectClient, deployment: DeploymentResponse, states: list[str], order: FlowRunSort
+) -> list[FlowRun]:
+    """A page of a deployment's runs."""
+    wanted = {"deployment_id": {"any_": [deployment.id]}, "state": {"type": {"any_": states}}}
+    return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted), sort=order)
+
+
+def _drop_outdated_runs(client: SyncPrefectClient, workspace: Workspace, plan: Planned) -> None:
+    """Deploying replaces only future runs. A missed one may be of a schedule that is off, or of a copy's original."""
+    deployment = client.read_deployment_by_name(plan.address)
+    for run in first_runs(client, deployment, ["SCHEDULED"], FlowRunSort.EXPECTED_START_TIME_ASC):
+        if SCHEDULED in run.tags and (plan.cron == "off" or run.parameters.get("workspace") != str(workspace.root)):
+            with suppress(ObjectNotFound):
+                client.delete_flow_run(run.id)
 
 
 def _suffix(settings: Settings) -> str:

@@ -25,12 +25,12 @@ def announcing(workspace: Workspace, prefect_api: str, mlflow_ui: str) -> Iterat
         pid=os.getpid(),
         started=psutil.Process().create_time(),
     )
-    with replacing(workspace.root / "up.json") as draft:
+    with replacing(workspace.addresses) as draft:
         draft.write_text(addresses.model_dump_json(), encoding="utf-8")
     try:
         yield addresses
     finally:
-        remove(workspace.root / "up.json")
+        remove(workspace.addresses)
 
 
 def api_url(endpoint: Endpoint) -> str:

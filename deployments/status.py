@@ -14,14 +14,13 @@ from nqtm.errors import InputError, ServiceError
 from nqtm.journal import Entry, Kind, last_entry
 from nqtm.settings import Settings
 from nqtm.sources.urls import redact
-from nqtm.store.health import SourceHealth, StoreHealth, source_health, store_health
+from nqtm.store.health import FAILURES, SourceHealth, StoreHealth, source_health, store_health
 from nqtm.workspace import Workspace
 
 if TYPE_CHECKING:
     from nqtm.deployments.health import Deployed
 
 LEAST_FREE = 500_000_000
-FAILURES = 3
 ANSWER_SECONDS = 10
 
 
@@ -68,11 +67,13 @@ def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | N
     mlflow, champion, troubles = _mlflow(workspace, settings)
     runs = {kind: _runs(last_entry(workspace, kind), deployed.get(kind)) for kind in get_args(Kind)}
 
-    problems = [] if workspace.root.is_dir() else [f"There is no workspace at {workspace.root}."]
+    problems = [] if workspace.exists() else [f"There is no workspace at {workspace.root}."]
     if not prefect and workspace.deployments.exists() and _is_scheduled(settings):
         problems.append("Nothing keeps to the schedules: start `nqtm up`, or turn them off with `nqtm schedule`.")
     problems += [server.error for server in (*prefect, *mlflow) if server.error]
-    problems += [*_failed(runs), *troubles]
+    # No later poll would clear the last one's failure.
+    problems += _failed({kind: run for kind, run in runs.items() if kind != "poll" or _polls(settings)})
+    problems += troubles
     problems += _failing([source for source in sources if source.saved])
     if max_age and not (champion and champion.age_seconds <= max_age.total_seconds()):
         problems.append("The champion is older than --max-age." if champion else "There is no champion.")
@@ -93,11 +94,15 @@ def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | N
 
 
 def _is_scheduled(settings: Settings) -> bool:
-    return settings.retrain != "off" or (settings.poll != "off" and bool(settings.sources))
+    return settings.retrain != "off" or _polls(settings)
+
+
+def _polls(settings: Settings) -> bool:
+    return settings.poll != "off" and bool(settings.sources)
 
 
 def _prefect(workspace: Workspace, settings: Settings) -> tuple[list[Server], "dict[Kind, Deployed]"]:
-    if not (api := standing_api(workspace)) or not workspace.root.is_dir():
+    if not (api := standing_api(workspace)) or not workspace.exists():
         return [], {}
     use_api(workspace, api)
     from nqtm.deployments.health import read_deployed
@@ -167,10 +172,9 @@ def _failed(runs: dict[Kind, Runs]) -> Iterator[str]:
 
 
 def _failing(saved: list[SourceHealth]) -> Iterator[str]:
-    """One feed among several that fails once needs nobody."""
     for source in saved:
         if source.failures >= FAILURES or all(other.error for other in saved):
-            yield f"A source has failed {source.failures}× in a row: {source.error}"
+            yield source.complaint
 
 
 def _disk(workspace: Workspace) -> Disk:

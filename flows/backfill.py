@@ -7,14 +7,14 @@ import polars as pl
 from prefect import flow
 
 from nqtm.errors import InputError
-from nqtm.flows.context import real_settings, real_sources
 from nqtm.flows.outcome import Outcome
 from nqtm.flows.retraining import retrain
+from nqtm.flows.tokens import real_settings, real_sources
 from nqtm.journal import journalled
 from nqtm.progress import progress
 from nqtm.sources.options import ReadOptions
 from nqtm.store.headlines import Store
-from nqtm.tasks.ingest import ingest
+from nqtm.tasks.ingest import ingest, require_headlines
 from nqtm.tasks.plan import replayed_until
 from nqtm.workspace import Workspace
 
@@ -25,12 +25,13 @@ def backfill(
 ) -> list[tuple[datetime, Outcome]]:
     """Retrain at each step through the store's dates. Run again, it goes on after the last step that was made."""
     home = Workspace.find(workspace)
-    settings = real_settings(home, **flags)
     outcomes = []
     with journalled(home, "pipeline") as conclude:
+        settings = real_settings(home, **flags)
         ingested = ingest(home, settings, real_sources(sources), options)
         dates = Store(home).scan().select(pl.col("published").drop_nulls()).collect().to_series()
         if dates.is_empty():
+            require_headlines(ingested.total, ingested)
             raise InputError("No headline has a date, so there is nothing to replay: give --date-column.")
         done = replayed_until(home, settings)
         ends = [end for end in step_ends(dates, every) if done is None or end > done]
@@ -39,8 +40,6 @@ def backfill(
         with progress("Backfill", len(ends)) as advance:
             for end in ends:
                 outcome = retrain(home, settings, ingested, fresh=False, may_wait=end != ends[-1], until=end)
-                if outcome.status == "promoted":
-                    outcome = outcome.model_copy(update={"saved_settings": home.keep_settings(settings)})
                 outcomes.append((end, outcome))
                 advance(1)
         conclude(" ".join(outcome.news()))

@@ -1,9 +1,7 @@
 """What a flow run needs to know of where and why it was started."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
-from contextvars import ContextVar
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +15,11 @@ from prefect.client.schemas.filters import (
 )
 from prefect.context import FlowRunContext
 
-from nqtm.settings import Settings
-from nqtm.sources.urls import redact
 from nqtm.topics.digest import slack_escape
 from nqtm.tracking import webhook
 from nqtm.workspace import Workspace
 
-_SCHEDULED = "auto-scheduled"
-_hidden: ContextVar[Sequence[str]] = ContextVar("hidden", default=())
+SCHEDULED = "auto-scheduled"
 
 
 def in_users_folder() -> chdir[str]:
@@ -33,38 +28,8 @@ def in_users_folder() -> chdir[str]:
     return chdir(folder if folder and Path(folder).is_dir() else ".")
 
 
-@contextmanager
-def hiding_tokens(urls: Sequence[str]) -> Iterator[None]:
-    """Prefect stores a flow's parameters. Within the block, give it these redacted, and it can still `reveal` them."""
-    token = _hidden.set(urls)
-    try:
-        yield
-    finally:
-        _hidden.reset(token)
-
-
-def reveal(*parameters: str) -> list[str]:
-    """Two feeds may differ in nothing but their tokens, so the order decides."""
-    hidden, revealed = list(_hidden.get()), []
-    for parameter in parameters:
-        if found := next((url for url in hidden if redact(url) == parameter), None):
-            hidden.remove(found)
-        revealed.append(found or parameter)
-    return revealed
-
-
-def real_sources(parameter: list[str] | str | None) -> list[str]:
-    return reveal(*([parameter] if isinstance(parameter, str) else parameter or []))
-
-
-def real_settings(workspace: Workspace, **flags: Any) -> Settings:
-    if flags.get("reference"):
-        (flags["reference"],) = reveal(flags["reference"])
-    return workspace.settings(**flags)
-
-
 def is_scheduled() -> bool:
-    return _SCHEDULED in _flow_run().tags
+    return SCHEDULED in _flow_run().tags
 
 
 def is_overtaken() -> bool:
@@ -74,7 +39,7 @@ def is_overtaken() -> bool:
         return False
     due = FlowRunFilter(
         deployment_id=FlowRunFilterDeploymentId(any_=[run.deployment_id]),
-        tags=FlowRunFilterTags(all_=[_SCHEDULED]),
+        tags=FlowRunFilterTags(all_=[SCHEDULED]),
         expected_start_time=FlowRunFilterExpectedStartTime(after_=run.expected_start_time, before_=run.start_time),
     )
     with get_client(sync_client=True) as client:

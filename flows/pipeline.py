@@ -1,14 +1,16 @@
 """The whole pipeline: `nqtm run`, and the deployment nqtm/full-pipeline."""
 
+from functools import partial
 from typing import Literal
 
 from prefect import flow, get_run_logger
 
 from nqtm.disk import naming_a_full_disk
-from nqtm.flows.context import in_users_folder, is_overtaken, is_scheduled, real_settings, real_sources, report_failure
+from nqtm.flows.context import in_users_folder, is_overtaken, is_scheduled, report_failure
 from nqtm.flows.demo import demo_source
 from nqtm.flows.outcome import Outcome
 from nqtm.flows.retraining import retrain
+from nqtm.flows.tokens import real_settings, real_sources
 from nqtm.journal import journalled
 from nqtm.sources.options import ReadOptions
 from nqtm.sources.word_lists import words_or_file
@@ -68,7 +70,8 @@ def full_pipeline(
         return _logged(Outcome(status="waiting", reason="a later scheduled run takes this one's place"))
     with in_users_folder():
         home = Workspace.find(workspace)
-        settings = real_settings(
+        read_settings = partial(
+            real_settings,
             home,
             topics=topics,
             preset=preset,
@@ -81,18 +84,19 @@ def full_pipeline(
             language=language,
             embedding_model=embedding_model,
         )
+        read_settings()  # A slip is refused before any wait.
         given = real_sources(sources)
         if demo:
             given = [demo_source(home, given)]
         options = ReadOptions(text_column, date_column, label_column, date_format, sheet, encoding)
         with journalled(home, "pipeline") as conclude, naming_a_full_disk(home.root):
+            settings = read_settings()  # The run that held the lock may have changed them.
             ingested = ingest(home, settings, given, options)
             outcome = retrain(home, settings, ingested, fresh=fresh, may_wait=is_scheduled())
-            saved = {} if outcome.refused else home.keep_settings(settings)
             conclude(" ".join(outcome.news()))
         trained = outcome.status in ("promoted", "kept")
         warnings = outcome.warnings + (send_digest(home, settings, outcome.news()) if trained else [])
-    return _logged(outcome.model_copy(update={"saved_settings": saved, "warnings": warnings}))
+    return _logged(outcome.model_copy(update={"warnings": warnings}))
 
 
 def _logged(outcome: Outcome) -> Outcome:

@@ -21,7 +21,9 @@ def poll(workspace: str | None = None) -> None:
         settings = home.settings()
         if settings.sources and not is_overtaken():
             with journalled(home, "poll") as conclude:
-                added = ingest(home, settings, [], ReadOptions()).added
-                news = f"Added {added:,} headline{'s' * (added != 1)}."
+                result = ingest(home, settings, [], ReadOptions())
+                news = f"Added {result.added:,} headline{'s' * (result.added != 1)}."
+                if result.failures:
+                    news += f" Of the sources, {len(result.failures):,} failed."
                 conclude(news)
             get_run_logger().info(news)

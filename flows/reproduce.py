@@ -9,8 +9,8 @@ from prefect import flow
 from nqtm.evaluation.experiments import figures, paper
 from nqtm.evaluation.experiments.results import Results, by_setting
 from nqtm.evaluation.experiments.tables import Table, table_2, table_3, table_4
-from nqtm.flows.context import real_settings
 from nqtm.flows.grid import Means, publish, run_grid
+from nqtm.flows.tokens import real_settings
 from nqtm.sources.options import ReadOptions
 from nqtm.tasks.cells import Stages
 from nqtm.tasks.corpora import fetch

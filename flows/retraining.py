@@ -2,16 +2,17 @@
 
 from datetime import datetime
 
-from nqtm.errors import InputError
 from nqtm.evaluation.comparison import Comparison
 from nqtm.evaluation.gate import Verdict, judge
 from nqtm.flows.outcome import Outcome
 from nqtm.inference.predictor import read_topics
 from nqtm.settings import Settings
+from nqtm.sources.urls import redact
 from nqtm.store.results import IngestResult
 from nqtm.tasks.caching import Product
 from nqtm.tasks.candidate import Candidate
 from nqtm.tasks.evaluate import compare, evaluate
+from nqtm.tasks.ingest import require_headlines
 from nqtm.tasks.plan import Plan, plan, reason_to_wait
 from nqtm.tasks.register import assign, log_run, look_up, register
 from nqtm.tasks.report import report
@@ -35,7 +36,7 @@ def retrain(
     may_wait: bool,
     until: datetime | None = None,
 ) -> Outcome:
-    """The caller holds the workspace's "pipeline" lock."""
+    """It also saves the settings that were given. The caller holds the workspace's "pipeline" lock."""
     window = select(workspace, settings.window_days, until)
     todo = plan(workspace, settings, window, fresh)
     champion = todo.champion.version.number if todo.champion else None
@@ -48,20 +49,22 @@ def retrain(
             metrics=todo.last.metrics,
             scored_on=todo.last.scored_on,
             champion=champion,
+            refused=todo.still_refused,
         )
     elif may_wait and (reason := reason_to_wait(settings, window, todo)):
         outcome = Outcome(status="waiting", reason=reason, champion=champion)
-    elif not window.size:
-        raise InputError("The workspace has no headlines: give a file or a feed, as in `nqtm run FILE`, or try --demo.")
     else:
+        require_headlines(window.size, ingested)
         outcome = _train(workspace, settings, window, todo)
     assign(workspace, settings, until)
     if outcome.run_id:
         report(workspace, settings, outcome.run_id, ingested)
     earlier = int(window.column("ingest").ne_missing(ingested.ingest).sum())
-    return outcome.model_copy(
-        update={"held": todo.held, "headlines": window.size, "earlier": earlier, "ingest": ingested}
-    )
+    saved = {} if outcome.refused or outcome.status == "waiting" else workspace.keep_settings(settings)
+    if "reference" in saved:
+        saved["reference"] = redact(settings.reference)
+    found = {"held": todo.held, "headlines": window.size, "earlier": earlier, "ingest": ingested}
+    return outcome.model_copy(update=found | {"saved_settings": saved})
 
 
 def _train(workspace: Workspace, settings: Settings, window: Window, todo: Plan) -> Outcome:
@@ -98,7 +101,7 @@ def _train(workspace: Workspace, settings: Settings, window: Window, todo: Plan)
 
 def _decide(todo: Plan, trained: Product, comparison: Comparison) -> Verdict:
     if todo.champion and (todo.repeat or trained.digest == todo.champion.version.provenance.model):
-        return Verdict(False, ("the model is not new, and was only scored again",))
+        return Verdict(False, ("the model is not new, and was only scored again",), todo.still_refused)
     verdict = judge(comparison, settings_changed=todo.settings_changed)
     if verdict.promote and todo.held and todo.champion:
         return Verdict(False, ("a rollback holds the champion, though this model passed the gate",))

@@ -6,21 +6,21 @@ from typing import Any
 
 from prefect import flow
 
-from nqtm.errors import InputError
 from nqtm.evaluation.experiments.cells import Cell, check_size
 from nqtm.evaluation.experiments.figures import sweep_figure
 from nqtm.evaluation.experiments.recommendation import Recommendation, recommend, sweep_table
 from nqtm.evaluation.experiments.results import Results, by_setting
 from nqtm.evaluation.experiments.tables import Table
-from nqtm.flows.context import real_settings, real_sources
 from nqtm.flows.grid import Means, publish, run_grid
 from nqtm.flows.outcome import Outcome
 from nqtm.flows.retraining import retrain
+from nqtm.flows.tokens import real_settings, real_sources
+from nqtm.journal import journalled
 from nqtm.settings import Settings
 from nqtm.sources.options import ReadOptions
 from nqtm.store.results import IngestResult
 from nqtm.tasks.cells import Stages
-from nqtm.tasks.ingest import ingest
+from nqtm.tasks.ingest import ingest, require_headlines
 from nqtm.tasks.window import select
 from nqtm.workspace import Workspace
 
@@ -61,8 +61,7 @@ def sweep(
     with home.lock("grid"):
         ingested = ingest(home, settings, real_sources(sources), reading)
         window = select(home, settings.window_days, None)
-        if not window.size:
-            raise InputError("The workspace has no headlines: give a file or a feed, as in `nqtm sweep FILE`.")
+        require_headlines(window.size, ingested)
         topics = topics or [k for k in TOPICS if k * HEADLINES_PER_TOPIC <= window.size] or [2]
         models = models or [settings.preset]
         check_size(len(models) * len(topics) * seeds)
@@ -86,8 +85,8 @@ def sweep(
 def _promote(stages: Stages, settings: Settings, pick: Cell, ingested: IngestResult) -> Outcome:
     """Send the pick through the pipeline, which gives its topics their lasting ids and puts it to the gate."""
     chosen = stages.settings_of(pick).model_copy(update={"experiment": settings.experiment})
-    with stages.workspace.lock("pipeline"):
+    with journalled(stages.workspace, "pipeline") as conclude:
         stages.adopt(pick)
         outcome = retrain(stages.workspace, chosen, ingested, fresh=True, may_wait=False)
-        saved = {} if outcome.refused else stages.workspace.keep_settings(chosen)
-    return outcome.model_copy(update={"saved_settings": saved, "ingest": None})
+        conclude(" ".join(outcome.news()))
+    return outcome.model_copy(update={"ingest": None})

@@ -29,7 +29,7 @@ class Addresses(BaseModel):
     def of(cls, workspace: Workspace) -> Self | None:
         """None unless `nqtm up` runs now. The file also outlives a kill, and travels with a copy of the workspace."""
         try:
-            found = cls.model_validate_json((workspace.root / "up.json").read_bytes())
+            found = cls.model_validate_json(workspace.addresses.read_bytes())
             process = psutil.Process(found.pid)
             alive = abs(process.create_time() - found.started) < 5 and process.status() != psutil.STATUS_ZOMBIE
         except (OSError, ValueError, psutil.Error):

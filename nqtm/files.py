@@ -26,6 +26,8 @@ def replacing(path: Path) -> Iterator[Path]:
         elif draft.is_file():  # After a power cut, the rename may else be on the disk and the content not.
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
+            if path.is_file():  # A user may have made it private.
+                shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         remove(draft)

@@ -1,5 +1,6 @@
 """What a user can set. Flags override `NQTM_*` environment variables, which override `nqtm.toml`."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 import tomlkit
 from croniter import croniter
 from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 from tomlkit.exceptions import TOMLKitError
 
 from nqtm.errors import InputError
@@ -72,6 +73,11 @@ class Settings(BaseSettings):
             return ""
         return value if "://" in value else str(Path(value).expanduser().resolve())
 
+    @field_validator("embedding_model")
+    @classmethod
+    def _anchor_folder(cls, value: str) -> str:
+        return str(Path(value).resolve()) if value and os.path.isdir(value) else value  # noqa: PTH112 (it never raises)
+
     @field_validator("poll", "retrain", "gc")
     @classmethod
     def _check_cron(cls, value: str) -> str:
@@ -97,13 +103,19 @@ class Settings(BaseSettings):
 
 
 def read_settings(path: Path, flags: Mapping[str, Any]) -> Settings:
-    """The settings in force, given the file at `path` (which need not exist) and the flags that are not None."""
+    """The settings in force, given the file at `path` (which need not exist) and the flags that are not None.
+
+    Their `model_fields_set` names those that a flag or a variable set.
+    """
     stored = _read_document(path).unwrap()
     stored.pop("format", None)
-    environment = EnvSettingsSource(Settings)()
+    try:
+        environment = EnvSettingsSource(Settings)()
+    except SettingsError:  # No other variable is read as JSON.
+        raise InputError('NQTM_SOURCES must be a list in JSON, such as ["news.csv"].') from None
     given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**{**stored, **environment, **given})
+        settings = Settings(**{**stored, **environment, **given})
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         if name not in Settings.model_fields:
@@ -117,14 +129,18 @@ def read_settings(path: Path, flags: Mapping[str, Any]) -> Settings:
             origin, value = f"{name} in {path}", stored[name]
         shown = "not usable: it" if name in ("webhook", "sources") else f"{value!r}, but"  # A URL may hold a token.
         raise InputError(f"{origin} is {shown} must be {Settings.model_fields[name].description}.") from None
+    return Settings.model_construct({*environment, *given}, **dict(settings))
 
 
 def unsaved_settings(path: Path, settings: Settings) -> dict[str, Any]:
-    """The model settings and the reference, where a run that only reads the file would have others."""
-    stored = _read_document(path).unwrap()
+    """The model settings and the reference that were given, and that the file does not have.
+
+    Those that came from the file stay out, for it may have been changed since.
+    """
+    stored, given = _read_document(path).unwrap(), settings.model_fields_set & {*MODEL_SETTINGS, "reference"}
     return {
         name: value
-        for name, value in settings.model_dump(mode="json", include={*MODEL_SETTINGS, "reference"}).items()
+        for name, value in settings.model_dump(mode="json", include=given).items()
         if stored.get(name, Settings.model_fields[name].default) not in (value, getattr(settings, name))
     }
 

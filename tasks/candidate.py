@@ -51,6 +51,7 @@ class Candidate:
             ingested=self.window.ingested,
             next_id=Lineage.load(self.model.folder).next_id,
             promote=self.verdict.promote,
+            refused=self.verdict.refused,
             verdict=str(self.verdict),
         )
 

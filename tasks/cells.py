@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from nqtm import evaluation
-from nqtm.errors import InputError
 from nqtm.evaluation.baselines.problem import Floats
 from nqtm.evaluation.baselines.vectors import learn_vectors, read_vectors
 from nqtm.evaluation.experiments import results
@@ -46,8 +45,6 @@ class Stages:
     def __post_init__(self) -> None:
         reference = self.settings.reference
         self._reference_key = reference and [reference, evaluation.reference_fingerprint(reference)]
-        if self.vectors and not self.vectors.is_file():
-            raise InputError(f"There is no file {self.vectors}: check --vectors.")
         self._vectors_key = self.vectors and content_hash(self.vectors)
 
     def identity(self, *more: object) -> str:

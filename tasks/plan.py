@@ -48,6 +48,13 @@ class Plan:
     def nothing_new(self) -> bool:
         return self.repeat and self.last is not None and self.last.provenance.inputs == self.inputs
 
+    @property
+    def still_refused(self) -> bool:
+        """The gate refused this very model, and nobody has promoted it since."""
+        if not (self.repeat and self.last and self.champion):
+            return False
+        return self.last.provenance.refused and self.last.version != self.champion.version.number
+
 
 @retried
 def plan(workspace: Workspace, settings: Settings, window: Window, fresh: bool) -> Plan:

@@ -26,6 +26,7 @@ for name in list(os.environ):
         del os.environ[name]
 _PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ.update(PREFECT_HOME=_PREFECT_HOME.name, MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="1")
+os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "false"  # Every test names its server.
 
 
 @pytest.fixture(scope="session")

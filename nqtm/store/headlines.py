@@ -53,9 +53,9 @@ class Store:
         """The rows that could not be used."""
         return self._snapshot(lambda manifest: [manifest.rejected], REJECTED)
 
-    def newest(self, until: datetime | None = None) -> datetime | None:
-        """The newest credible date, at or before `until`."""
-        return _newest(_until(self.scan(), until))
+    def newest(self) -> datetime | None:
+        """The newest credible date."""
+        return _newest(self.scan())
 
     def window(self, days: int, until: datetime | None = None) -> pl.LazyFrame:
         """The headlines of the last `days` up to the newest credible date, or all for 0. Undated ones are always in."""

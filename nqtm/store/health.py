@@ -9,8 +9,11 @@ from pydantic import BaseModel
 from nqtm.sources.urls import redact
 from nqtm.store.headlines import Store
 from nqtm.store.manifest import Origin, origin_key, read_manifest
+from nqtm.store.results import name_error
 from nqtm.store.saved import saved_sources
 from nqtm.workspace import Workspace
+
+FAILURES = 3  # In a row. A feed that fails less often needs nobody.
 
 
 class StoreHealth(BaseModel):
@@ -35,6 +38,10 @@ class SourceHealth(BaseModel):
     failures: int
     """How many attempts in a row have failed."""
     error: str | None
+
+    @property
+    def complaint(self) -> str:
+        return f"A source has failed {self.failures}× in a row. {name_error(self.source, self.error)}"
 
 
 def store_health(workspace: Workspace) -> StoreHealth:

@@ -37,6 +37,10 @@ class SourceReport(Counts):
     rejections: list[Trouble] = []
     date_troubles: list[Trouble] = []
 
+    @property
+    def trouble(self) -> str:
+        return name_error(self.source, self.error)
+
 
 class IngestResult(Counts):
     ingest: int | None
@@ -44,3 +48,12 @@ class IngestResult(Counts):
     total: int
     """Headlines in the store now."""
     sources: list[SourceReport]
+
+    @property
+    def failures(self) -> list[str]:
+        return [report.trouble for report in self.sources if report.status == "failed"]
+
+
+def name_error(source: str, error: str | None) -> str:
+    """An error about a file names it already."""
+    return str(error) if source in str(error) else f"{source}: {error}"

@@ -28,6 +28,7 @@ class Provenance(BaseModel, frozen=True):
     ingested: datetime
     next_id: int  # No topic up to this model has had this id, or a higher one.
     promote: bool
+    refused: bool  # By the gate.
     verdict: str
 
     def saw(self) -> pl.Expr:

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -52,3 +53,12 @@ def test_output_that_is_not_utf8_loses_no_row(nqtm, tmp_path):
     nqtm("ingest", "news.txt")
     printed = nqtm("headlines", env={"PYTHONIOENCODING": "ascii"}).stdout
     assert "\\u041a" in printed and "Rates rise once again" in printed
+
+
+def test_leaving_a_question_unanswered_forgets_nothing(call, tmp_path, monkeypatch):
+    (tmp_path / "news.txt").write_text("Rates rise once again\nFog lifts at last\n")
+    call("ingest", "news.txt")
+    monkeypatch.setattr(sys, "stdin", terminal := io.StringIO())
+    terminal.isatty = lambda: True
+    assert call("forget", "--pattern", "fog", status=130).stderr.endswith("nqtm: Stopped.\n")
+    assert len(call.json("headlines")) == 2

@@ -31,10 +31,14 @@ def full(monkeypatch):
 
 
 def test_a_run_is_a_problem_from_its_failure_to_the_next_success(workspace, call):
+    workspace.save_settings(sources=["/news.csv"])
     with pytest.raises(InputError), journalled(workspace, "poll"):
         assert call.json("status")["runs"]["poll"]["last"]["state"] == "running"
         raise InputError("No [bold]such file.")
     assert "Problem: The last poll run failed: No [bold]such file." in call("status", status=1).stdout
+    workspace.save_settings(poll="off")
+    assert call.json("status")["ok"]
+    workspace.save_settings(poll="0 * * * *")
     with journalled(workspace, "poll") as conclude:
         conclude("Added 3 headlines.")
     printed = call("status").stdout

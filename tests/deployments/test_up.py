@@ -1,9 +1,14 @@
 import json
 import re
 import socket
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
+from prefect import get_client
+from prefect.states import Scheduled
+
+from nqtm.deployments import apply
 
 pytestmark = pytest.mark.servers
 
@@ -75,3 +80,20 @@ def test_a_server_that_is_set_but_down_gets_one_line(nqtm, news):
         api = f"http://127.0.0.1:{closed.getsockname()[1]}/api"
         result = nqtm("run", news["late"], status=1, env={"PREFECT_API_URL": api})
     assert result.stderr.count("\n") == 1 and "unset PREFECT_API_URL" in result.stderr
+
+
+def test_missed_runs_of_another_place_or_of_no_schedule_are_dropped(in_process, new_workspace):
+    with get_client(sync_client=True) as client:
+        deployment = client.create_deployment(client.create_flow_from_name("moved"), "copy")
+        states = {"state": Scheduled(scheduled_time=datetime.now(UTC) - timedelta(hours=1))}
+        here, there, by_hand = (
+            client.create_flow_run_from_deployment(deployment, parameters={"workspace": place}, tags=tags, **states).id
+            for place, tags in [
+                (str(new_workspace.root), ["auto-scheduled"]),
+                ("/old", ["auto-scheduled"]),
+                ("/old", []),
+            ]
+        )
+        for cron, left in {"0 6 * * *": {here, by_hand}, "off": {by_hand}}.items():
+            apply._drop_outdated_runs(client, new_workspace, apply.Planned("pipeline", "moved", "copy", cron, "nqtm"))
+            assert {run.id for run in client.read_flow_runs() if run.id in (here, there, by_hand)} == left

@@ -5,7 +5,8 @@ from prefect import flow, get_client
 from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
 
-from nqtm.flows.context import hiding_tokens, is_overtaken, is_scheduled, real_settings, real_sources
+from nqtm.flows.context import is_overtaken, is_scheduled
+from nqtm.flows.tokens import hiding_tokens, real_settings, real_sources
 from nqtm.sources.urls import redact
 from nqtm.workspace import Workspace
 

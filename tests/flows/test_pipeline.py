@@ -6,11 +6,16 @@ from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 
 from nqtm import InputError
+from nqtm.errors import ServiceError
 from nqtm.flows.pipeline import full_pipeline
+from nqtm.flows.polling import poll
+from nqtm.journal import last_entry
 from nqtm.store.headlines import Store
 from nqtm.tasks.retries import latest_runs
 from nqtm.tracking.connection import connect
+from nqtm.tracking.database import open_database
 from nqtm.tracking.registry import Registry
+from nqtm.workspace import Workspace
 
 pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("in_process")]
 
@@ -179,3 +184,36 @@ def test_a_rollback_holds_until_the_next_promote(trained_workspace, call):
 def test_the_demo_never_mixes_with_real_headlines(trained_workspace):
     with pytest.raises(InputError, match="your own headlines"):
         run(trained_workspace, demo=True)[0].result()
+
+
+def test_the_demo_leaves_a_shared_registrys_champion_alone(trained_workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", open_database(trained_workspace))
+    outcome = run(Workspace(tmp_path / "demo"), demo=True, topics=6)[0].result()
+    assert (outcome.status, outcome.version) == ("promoted", 1)
+    assert registry_state(trained_workspace) == ([1, 2], 2)
+
+
+def test_refused_settings_are_not_saved_until_the_model_is_promoted(trained_workspace, call, news, monkeypatch):
+    monkeypatch.setattr("nqtm.evaluation.gate._degenerate", lambda model: ("it is made to fail",))
+    again = [{}, {}, {"reference": str(news["late"])}]
+    outcomes = [run(trained_workspace, topics=5, **more)[0].result() for more in again]
+    assert [(found.status, found.refused) for found in outcomes] == [
+        ("kept", True),
+        ("nothing-new", True),
+        ("kept", True),
+    ]
+    assert trained_workspace.settings().topics == 14
+    call("promote", 3)
+    assert run(trained_workspace, topics=5, **again[-1])[0].result().saved_settings["topics"] == 5
+
+
+def test_a_source_that_fails_is_named_and_the_webhook_hears_once(new_workspace, monkeypatch):
+    told = []
+    monkeypatch.setattr("nqtm.tracking.webhook.post", lambda address, text: told.append(text))
+    new_workspace.save_settings(sources=["/no/such/feed.xml"], webhook="http://localhost/hook")
+    for _ in range(4):
+        poll(str(new_workspace.root))
+    assert len(told) == 1 and "3× in a row" in told[0] and "/no/such/feed.xml" in told[0]
+    assert last_entry(new_workspace, "poll").message == "Added 0 headlines. Of the sources, 1 failed."
+    with pytest.raises(ServiceError, match=r"no headlines, and a source failed. .*/no/such/feed.xml"):
+        run(new_workspace)[0].result()
