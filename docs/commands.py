@@ -1,0 +1,63 @@
+"""Writes the commands' part of reference.md, from their own help: python docs/commands.py"""
+
+from pathlib import Path
+
+import typer.main
+
+from nqtm.cli.app import app
+
+PAGE = Path(__file__).with_name("reference.md")
+MARK = "<!-- From here on, docs/commands.py writes the page. -->\n"
+EVERYWHERE = {"--workspace", "--json"}
+
+
+def leaves(name, command):
+    if not hasattr(command, "commands"):
+        yield name, command
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from leaves(f"{name} {word}", inner)
+
+
+def is_option(parameter):
+    return parameter.opts[0].startswith("-")
+
+
+def shown(parameter):
+    if is_option(parameter):
+        return ", ".join(f"`{flag}`" for flag in (*parameter.opts, *parameter.secondary_opts))
+    return f"`{(parameter.metavar or parameter.name).upper()}{'…' if parameter.nargs == -1 else ''}`"
+
+
+def meaning(parameter):
+    """With no backticks of its own, `*` in a cron expression would be read as emphasis."""
+    usual = "" if parameter.default in (None, "", (), []) or parameter.default is False else parameter.default
+    usual = "on" if usual is True else usual
+    said = (parameter.help or "") + (f" Default: {usual}." if usual != "" else "")
+    return (said + (" Required." if parameter.required and is_option(parameter) else "")).replace("*", r"\*")
+
+
+def commands():
+    """An option is explained where it first comes."""
+    lines, first = [], {}
+    for name, command in leaves("nqtm", typer.main.get_command(app)):
+        rows, again = [], {}
+        for parameter in command.params:
+            if not EVERYWHERE.intersection(parameter.opts):
+                row = shown(parameter), meaning(parameter)
+                if first.setdefault(row, name) == name or not is_option(parameter):
+                    rows.append("| {} | {} |".format(*row))
+                else:
+                    again.setdefault(first[row], []).append(row[0])
+        lines += ["", f"### {name}", "", " ".join(command.help.split())]
+        lines += ["", "| | |", "|---|---|", *rows] if rows else []
+        for other, flags in again.items():
+            lines += ["", f"As for [{other}](#{other.replace(' ', '-')}): {', '.join(flags)}."]
+    return "\n".join(lines) + "\n"
+
+
+def page():
+    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + commands()
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
