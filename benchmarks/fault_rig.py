@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 FIRST, STEP = 1200, 25  # Headlines of the made-up sample: at first, and then in each batch.
 MOST_BATCHES = 70
-PATIENCE = 600  # Seconds, after which a command counts as hung.
+PATIENCE = 300  # Seconds, after which a command counts as hung.
 _MARK = "FAULT_RIG"
 
 
@@ -141,7 +141,7 @@ class Rig:
             eventually(lambda: command.poll() is not None or "Ctrl-C" in command.output, "`nqtm up` hangs.")
             require(command.poll() is None, command.output)
             yield json.loads(announced.read_bytes())
-            require(command.poll() is None, f"`nqtm up` ended:\n{command.output}")
+            require(command.poll() in (None, -signal.SIGKILL), f"`nqtm up` ended:\n{command.output}")
         finally:
             command.kill()
             command.wait()

@@ -51,7 +51,7 @@ class Trials:
 
     def temporary_server(self) -> str:
         """The Prefect server of a `nqtm run` that has no `nqtm up`."""
-        return self._break(lambda command: self._kill("prefect.server"), 0, 1)
+        return self._break(lambda command: self._kill("prefect.server"), 0)
 
     def kill(self) -> str:
         _ = self.addresses
@@ -122,6 +122,12 @@ class Trials:
             return Command(self.rig, "prefect", *arguments, **settings)
 
         return self._break(lambda command: self._kill_and_await("worker start"), 0, 1, start=deployed)
+
+    def up(self) -> str:
+        """`nqtm up` is killed under a run that uses its Prefect server, which so never comes back."""
+        _ = self.addresses
+        del self.addresses
+        return self._break(lambda command: self._kill("nqtm up"), 0, 1)
 
     @cached_property
     def addresses(self) -> dict[str, str]:
@@ -217,6 +223,7 @@ FAULTS = {
     "prefect": 4,
     "mlflow": 4,
     "worker": 4,
+    "up": 1,
 }
 
 

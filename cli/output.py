@@ -1,11 +1,12 @@
 """Printing. Users' text is shown as typed: never as markup, and never as commands to the terminal."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 from rich import box
 from rich.console import Console
@@ -33,6 +34,13 @@ def say(line: str = "", style: str | None = None) -> None:
 def note(line: str, style: str | None = None) -> None:
     """Print a line about the work on standard error."""
     _err.print(printable(line), style=style, soft_wrap=True)
+
+
+def give_up(message: str) -> NoReturn:
+    """End at once, from any thread, and wait for no clean-up. A run is safe against a kill, and so against this."""
+    _err.show_cursor()
+    note(f"nqtm: {message}", style="red")
+    os._exit(1)
 
 
 def print_json(value: Any) -> None:

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nqtm.cli.output import give_up
+
 if TYPE_CHECKING:
     from nqtm.sources.options import ReadOptions
     from nqtm.workspace import Workspace
@@ -47,7 +49,7 @@ def ready(
             import_module("nqtm.flows.retraining")
             import_module("nqtm.estimator")
 
-    with prefect_session(workspace, meanwhile):
+    with prefect_session(workspace, meanwhile, give_up):
         from nqtm.flows.tokens import hiding_tokens
 
         flags = settings.model_dump(mode="json", include={name for name, value in given.items() if value is not None})

@@ -112,6 +112,13 @@ class Service:
                 time.sleep(0.1)
         raise ServiceError(f"The {self.name} did not start: see {self.log}.")
 
+    def revive(self) -> None:
+        """Start it again. If that fails, as on a full disk, it is still not `running`."""
+        self.stop()
+        with suppress(OSError, ServiceError):
+            self.start()
+            self.wait_until_ready()
+
     def wait_until_done(self) -> None:
         if self._process.wait() != 0:
             raise ServiceError(f"The {self.name} failed: see {self.log}.")

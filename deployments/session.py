@@ -1,10 +1,12 @@
 """A Prefect server for one command: the one that is set, else that of `nqtm up`, else a temporary one."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 from urllib.parse import urlsplit
 
 import httpx
@@ -13,6 +15,7 @@ import psutil
 from nqtm.addresses import USUAL_PREFECT_UI, Addresses
 from nqtm.deployments.servers import api_url, client_environment, prefect_server, wait_for_prefect
 from nqtm.deployments.service import Endpoint, Service
+from nqtm.deployments.watching import reviving, watching
 from nqtm.disk import naming_a_full_disk
 from nqtm.errors import InputError, ServiceError
 from nqtm.progress import progress
@@ -39,6 +42,9 @@ def use_api(workspace: Workspace, api: str) -> None:
         os.environ["PREFECT_HOME"] = str(workspace.prefect)
     # The command prints its own account of a run; the server still gets the logs.
     os.environ.update(client_environment(api), PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
+    # While a server restarts, each event and each log line that waits would be reported.
+    os.environ["PREFECT_INTERNAL_LOGGING_LEVEL"] = "CRITICAL"
+    logging.raiseExceptions = False
 
 
 def check_api() -> None:
@@ -82,8 +88,13 @@ def redeploy(workspace: Workspace, settings: Settings) -> bool:
 
 
 @contextmanager
-def prefect_session(workspace: Workspace, meanwhile: Callable[[], object]) -> Iterator[None]:
-    """Let flows run within the block. `meanwhile` is work, such as imports, to do while a server starts."""
+def prefect_session(
+    workspace: Workspace, meanwhile: Callable[[], object], give_up: Callable[[str], NoReturn]
+) -> Iterator[None]:
+    """Let flows run within the block. `meanwhile` is work, such as imports, to do while a server starts.
+
+    `give_up` must end the process. It is told why, if the server is gone for good.
+    """
     with naming_a_full_disk(workspace.root), ExitStack() as stack:
         if api := standing_api(workspace):
             use_api(workspace, api)
@@ -99,7 +110,8 @@ def prefect_session(workspace: Workspace, meanwhile: Callable[[], object]) -> It
                 meanwhile()
                 wait_for_prefect(workspace, server)
             stack.callback(_settle, server)
-        with _naming_prefect():
+            stack.enter_context(reviving(server))
+        with watching(os.environ["PREFECT_API_URL"], give_up), _naming_prefect():
             yield
 
 

@@ -14,7 +14,7 @@ from nqtm.addresses import Addresses
 from nqtm.deployments import servers
 from nqtm.deployments.service import Endpoint, Service
 from nqtm.deployments.session import check_api, use_api
-from nqtm.errors import InputError, ServiceError
+from nqtm.errors import InputError
 from nqtm.progress import progress
 from nqtm.settings import Settings
 from nqtm.sources.urls import redact
@@ -48,9 +48,7 @@ class Running:
                     time.sleep(RESTART_SECONDS)
                     if service is self.worker:
                         self.release_slots()
-                    with suppress(OSError, ServiceError):  # As on a full disk. The next round tries again.
-                        service.start()
-                        service.wait_until_ready()
+                    service.revive()
 
 
 @contextmanager
