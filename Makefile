@@ -28,7 +28,7 @@ demo: install
 
 # Three parts side by side, on one thread each: torch's threads slow to a crawl when they share a core.
 test: $(VENV)/installed-for-tests | $(LINKS)
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 3 --output-sync --no-print-directory test-servers test-operations test-library
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(MAKE) --jobs 3 --output-sync --no-print-directory test-servers test-operations test-library
 
 test-servers:
 	$(BIN)/pytest -m servers

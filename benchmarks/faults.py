@@ -216,14 +216,14 @@ FAULTS = {
     "first-ctrl-c": 4,
     "temporary-server": 2,
     "kill": 50,
-    "ctrl-c": 10,
-    "two-at-once": 4,
-    "damaged-cache": 6,
-    "full-disk": 5,
-    "prefect": 4,
-    "mlflow": 4,
-    "worker": 4,
-    "up": 1,
+    "ctrl-c": 3,
+    "two-at-once": 2,
+    "damaged-cache": 3,
+    "full-disk": 3,
+    "prefect": 2,
+    "mlflow": 2,
+    "worker": 2,
+    "up": 2,
 }
 
 

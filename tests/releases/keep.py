@@ -1,0 +1,116 @@
+"""Keeps what the installed nqtm promises, for test_releases.py to hold every later release to.
+
+python tests/releases/keep.py
+
+Run it with the Python of a clean installation of the wheel: a stored model records where its code lay.
+"""
+
+import inspect
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import typer.main
+
+import nqtm
+from nqtm.cli.app import app
+from nqtm.settings import Settings
+from nqtm.text.demo import demo_file
+
+FLOWS = {"pipeline": "full_pipeline", "polling": "poll", "collection": "gc"}
+TEXTS = ["Central bank cuts interest rates", "Volcanic ash halts flights", "Measles outbreak spreads", "zzz"]
+QUESTIONS = [
+    "headlines --limit 0",
+    "headlines --rejected",
+    "headlines --topic 0",
+    "topics",
+    "topics --model-version 1",
+    "versions",
+    "predict texts.txt",
+    "trends",
+    "schedule",
+    "score topics.txt --reference index",
+]
+
+
+def interface():
+    """A line for each name that a program may use."""
+    lines = {f"setting {name}" for name in Settings.model_fields}
+    lines.update(_command("nqtm", typer.main.get_command(app)))
+    for module, name in FLOWS.items():
+        flow = getattr(import_module(f"nqtm.flows.{module}"), name)
+        lines.update(f"flow {flow.name} {parameter}" for parameter in inspect.signature(flow.fn).parameters)
+    for package in map(import_module, ("nqtm", "nqtm.evaluation", "nqtm.evaluation.report")):
+        for name in package.__all__:
+            lines.update(_python(f"{package.__name__}.{name}", getattr(package, name)))
+    return lines
+
+
+def _command(name, command):
+    yield name
+    for parameter in command.params:
+        yield from (f"{name} {flag}" for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("-"))
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from _command(f"{name} {word}", inner)
+
+
+def _python(name, value):
+    yield name
+    if inspect.isclass(value):
+        own = [kind for kind in value.__mro__ if kind.__module__.startswith("nqtm.")]
+        for member in {member for kind in own for member in (*vars(kind), *inspect.get_annotations(kind))}:
+            if not member.startswith(("_", "model_", "set_")):
+                yield from _python(f"{name}.{member}", getattr(value, member, None))
+    if inspect.isroutine(value) or (inspect.isclass(value) and not issubclass(value, Exception)):
+        parameters = [found for found in inspect.signature(value).parameters.values() if found.name != "self"]
+        yield f"{name} needs ({', '.join(found.name for found in parameters if found.default is found.empty)})"
+        for place, found in enumerate(parameters, 1):
+            yield f"{name} takes {found.name}" + ("" if found.kind is found.KEYWORD_ONLY else f" in place {place}")
+
+
+def write_stored(folder):
+    """A workspace with two versions and every kind of edit, a saved model, an index, and what nqtm says of them."""
+
+    def run(command):
+        program = Path(sys.executable).with_name("nqtm")
+        return subprocess.run([program, *command.split()], cwd=folder, check=True, stdout=subprocess.PIPE).stdout
+
+    header, *rows = demo_file().read_text(encoding="utf-8").splitlines()
+    for name, part in {"early": rows[:2400:8], "late": [*rows[2400::8], "2025-04-10,N/A"]}.items():
+        (folder / f"{name}.csv").write_text("\n".join([header, *part]), encoding="utf-8")
+    (folder / "texts.txt").write_text("\n".join(TEXTS), encoding="utf-8")
+    run("run early.csv --topics 6 --min-df 6")
+    for command in ("name 0 Kept", "merge 1 2", "hide 3", "forget --pattern drought --yes", "schedule --min-new 7"):
+        run(command)
+    run("run late.csv")
+    run("topics --output topics.txt")
+    run("reference build late.csv --output index")
+    answers = {question: json.loads(run(f"{question} --json")) for question in QUESTIONS}
+
+    model = nqtm.NQTM(4, random_state=0, min_df=10).fit([row.partition(",")[2] for row in rows[::8]])
+    model.save(folder / "model")
+    of_model = {"texts": TEXTS, "words": model.top_words(15), "shares": model.transform(TEXTS).tolist()}
+    (folder / "answers.json").write_text(json.dumps({"commands": answers, "model": of_model}), encoding="utf-8")
+    for part in ("cache", "prefect", "logs", "locks"):
+        shutil.rmtree(folder / "nqtm-workspace" / part)
+
+
+def _anonymous(member):
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+
+if __name__ == "__main__":
+    release = Path(__file__).with_name(nqtm.__version__)
+    if release.exists():
+        sys.exit(f"{release} is a promise already: raise nqtm.__version__.")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_stored(Path(scratch))
+        release.mkdir()
+        with tarfile.open(release / "stored.tar.xz", "w:xz") as archive:
+            archive.add(scratch, ".", filter=_anonymous)
+    (release / "interface.txt").write_text("".join(f"{line}\n" for line in sorted(interface())), encoding="utf-8")
