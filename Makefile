@@ -6,16 +6,18 @@ LINKS := $(addprefix nqtm/,cli deployments evaluation flows tasks prefect.yaml)
 # Public corpora for the benchmarks and for the tests that read them; docs/development.md lists them.
 export NQTM_DATA ?= $(abspath ../shared/data)
 
-INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --compile-bytecode -c constraints.txt
+# Modules are compiled when they are first imported, which most never are.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python -c constraints.txt
 
-.PHONY: bench faults install demo test test-servers test-operations test-library lint lock
+.PHONY: bench faults install demo test test-servers test-operations test-library test-slow lint lock
 
 install: $(VENV)/installed
 
 # torch goes first and by pip, so that a build of it that is already within reach is the one that stays.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -c constraints.txt torch==2.13.0 uv
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt torch==2.13.0 uv
 	$(INSTALL) -e .
 	touch $@
 
@@ -28,16 +30,19 @@ demo: install
 
 # Three parts side by side, on one thread each: torch's threads slow to a crawl when they share a core.
 test: $(VENV)/installed-for-tests | $(LINKS)
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(MAKE) --jobs 3 --output-sync --no-print-directory test-servers test-operations test-library
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 3 --output-sync --no-print-directory test-servers test-operations test-library
 
 test-servers:
-	$(BIN)/pytest -m servers
+	$(BIN)/pytest -m "servers and not slow"
 
 test-operations:
-	$(BIN)/pytest -m operations
+	$(BIN)/pytest -m "operations and not slow"
 
 test-library: lint
-	$(BIN)/pytest -m "not servers and not operations"
+	$(BIN)/pytest -m "not servers and not operations and not slow"
+
+test-slow: $(VENV)/installed-for-tests
+	$(BIN)/pytest -m slow
 
 lint: $(VENV)/installed-for-tests | $(LINKS)
 	$(BIN)/ruff check .

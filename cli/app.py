@@ -26,6 +26,7 @@ from nqtm.cli import (
 from nqtm.cli.output import note, progress_bar
 from nqtm.errors import InputError, ServiceError
 from nqtm.progress import showing_progress
+from nqtm.startup import collect_garbage_less
 
 app = typer.Typer(
     help="Find out what a stream of short texts is about, and keep the answer current.",
@@ -55,6 +56,7 @@ app.add_typer(reference.app, name="reference")
 
 
 def main() -> None:
+    collect_garbage_less()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Headlines come in any script, and a pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -12,6 +12,8 @@ from contextlib import suppress
 
 import psutil
 
+from nqtm.startup import collect_garbage_less
+
 
 def _end_with_parent(lifeline: int) -> None:
     while os.read(lifeline, 1):
@@ -23,6 +25,7 @@ def _end_with_parent(lifeline: int) -> None:
 
 
 if __name__ == "__main__":
+    collect_garbage_less()
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # A script's background job inherits an ignored SIGINT.

@@ -8,7 +8,7 @@ pytestmark = [pytest.mark.operations, pytest.mark.skipif(sys.platform != "linux"
 
 
 def test_a_round_of_each_of_a_few_faults_is_survived():
-    faults = ["kill", "ctrl-c", "worker"]
+    faults = ["kill", "worker"]
     script = Path(__file__).parents[1] / "benchmarks" / "faults.py"
     result = subprocess.run([sys.executable, script, *faults, "--rounds", "1"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -117,6 +117,7 @@ def test_two_scheduled_retrainings_take_in_new_headlines_and_keep_a_name(new_wor
     assert not any(b"s3cr3t" in log.read_bytes() for log in new_workspace.logs.iterdir())
 
 
+@pytest.mark.slow
 def test_prefects_own_commands_deploy_and_run_it(new_workspace, command_in, tmp_path, site):
     """The run fails, since the workspace is empty: that shows where it ran, and that the webhook hears of it."""
     new_workspace.save_settings(webhook=site.url)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -58,6 +59,7 @@ def test_a_phrase_does_not_cross_documents():
     assert frequencies(reference, reference.terms(["world cup"])).tolist() == [1]
 
 
+@pytest.mark.slow
 def test_a_corpus_may_pass_four_billion_tokens():
     """Copies of one segment stand in for it. Copying changes no probability, so the scores must stay."""
     small = reference_from_texts(["a b " + "c " * 1000] * 1000 + ["a d " * 100])

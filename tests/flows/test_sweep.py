@@ -84,6 +84,7 @@ def test_a_second_sweep_trains_and_logs_nothing_twice_and_promotes_the_very_mode
     assert (workspace.settings().topics, workspace.settings().seed) == (pick.topics, pick.seed)
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_table_the_advice_and_what_failed(alone, served, nqtm):
     arguments = "--models", "default,SeaNMF", "--topics", "4, 300", "--seeds", 1, "--jobs", 1
     printed = nqtm(

@@ -45,6 +45,7 @@ def test_gc_keeps_the_champion_its_predecessor_aliases_and_the_newest(trained_wo
     assert retrain(trained_workspace).status == "nothing-new"
 
 
+@pytest.mark.slow
 def test_on_a_schedule_the_files_stop_growing(trained_workspace, call):
     call("schedule", "--keep-versions", 2)
     counts = []
