@@ -2,7 +2,7 @@
 
 from prefect import flow, get_run_logger
 
-from nqtm.flows.context import in_users_folder, is_overtaken, report_failure
+from nqtm.flows.context import cancel_missed_runs, in_users_folder, report_failure
 from nqtm.tasks.retries import retried
 from nqtm.tracking.collection import collect
 from nqtm.workspace import Workspace
@@ -15,7 +15,7 @@ def gc(workspace: str | None = None) -> None:
     Args:
         workspace: The folder that holds all state.
     """
+    cancel_missed_runs()
     with in_users_folder():
         home = Workspace.find(workspace)
-        if not is_overtaken():
-            get_run_logger().info("%s", retried(collect)(home, home.settings()))
+        get_run_logger().info("%s", retried(collect)(home, home.settings()))

@@ -1,19 +1,17 @@
 """What a flow run needs to know of where and why it was started."""
 
 import os
-from contextlib import chdir
+from contextlib import chdir, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from prefect import Flow, State, get_client
 from prefect.client.schemas import FlowRun
-from prefect.client.schemas.filters import (
-    FlowRunFilter,
-    FlowRunFilterDeploymentId,
-    FlowRunFilterExpectedStartTime,
-    FlowRunFilterTags,
-)
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.context import FlowRunContext
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled
 
 from nqtm.topics.digest import slack_escape
 from nqtm.tracking import webhook
@@ -32,18 +30,25 @@ def is_scheduled() -> bool:
     return SCHEDULED in _flow_run().tags
 
 
-def is_overtaken() -> bool:
-    """Whether a later scheduled run is due as well. After downtime, Prefect starts every run that was missed."""
+def cancel_missed_runs() -> None:
+    """Let a scheduled run stand for the others that are due: Prefect would start every one, each to no purpose.
+
+    Were it to give way to a later one instead, none would ever work where starting takes longer than the period.
+    """
     run = _flow_run()
-    if not (is_scheduled() and run.deployment_id and run.expected_start_time):
-        return False
-    due = FlowRunFilter(
-        deployment_id=FlowRunFilterDeploymentId(any_=[run.deployment_id]),
-        tags=FlowRunFilterTags(all_=[SCHEDULED]),
-        expected_start_time=FlowRunFilterExpectedStartTime(after_=run.expected_start_time, before_=run.start_time),
-    )
+    if not (is_scheduled() and run.deployment_id):
+        return
+    due = {
+        "deployment_id": {"any_": [run.deployment_id]},
+        "tags": {"all_": [SCHEDULED]},
+        "state": {"type": {"any_": ["SCHEDULED"]}},
+        "expected_start_time": {"before_": datetime.now(UTC)},
+    }
     with get_client(sync_client=True) as client:
-        return any(other.id != run.id for other in client.read_flow_runs(flow_run_filter=due, limit=2))
+        for other in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(due)):
+            if other.parameters == run.parameters:
+                with suppress(ObjectNotFound):
+                    client.set_flow_run_state(other.id, Cancelled(message=f"The run {run.name} took its place."))
 
 
 def report_failure(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Literal
 from prefect import flow, get_run_logger
 
 from nqtm.disk import naming_a_full_disk
-from nqtm.flows.context import in_users_folder, is_overtaken, is_scheduled, report_failure
+from nqtm.flows.context import cancel_missed_runs, in_users_folder, is_scheduled, report_failure
 from nqtm.flows.demo import demo_source
 from nqtm.flows.outcome import Outcome
 from nqtm.flows.retraining import retrain
@@ -66,8 +66,7 @@ def full_pipeline(
         fresh: Start anew, not from the champion. Topics still keep their ids.
         demo: Run on the made-up sample, in a workspace that holds nothing else.
     """
-    if is_overtaken():
-        return _logged(Outcome(status="waiting", reason="a later scheduled run takes this one's place"))
+    cancel_missed_runs()
     with in_users_folder():
         home = Workspace.find(workspace)
         read_settings = partial(

@@ -2,7 +2,7 @@
 
 from prefect import flow, get_run_logger
 
-from nqtm.flows.context import in_users_folder, is_overtaken, report_failure
+from nqtm.flows.context import cancel_missed_runs, in_users_folder, report_failure
 from nqtm.journal import journalled
 from nqtm.sources.options import ReadOptions
 from nqtm.tasks.ingest import ingest
@@ -16,10 +16,11 @@ def poll(workspace: str | None = None) -> None:
     Args:
         workspace: The folder that holds all state.
     """
+    cancel_missed_runs()
     with in_users_folder():
         home = Workspace.find(workspace)
         settings = home.settings()
-        if settings.sources and not is_overtaken():
+        if settings.sources:
             with journalled(home, "poll") as conclude:
                 result = ingest(home, settings, [], ReadOptions())
                 news = f"Added {result.added:,} headline{'s' * (result.added != 1)}."

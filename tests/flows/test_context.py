@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prefect import flow, get_client
 from prefect.flow_engine import run_flow
-from prefect.states import Scheduled
+from prefect.states import AwaitingConcurrencySlot, Late, Scheduled
 
-from nqtm.flows.context import is_overtaken, is_scheduled
+from nqtm.flows.context import cancel_missed_runs, is_scheduled
 from nqtm.flows.tokens import hiding_tokens, real_settings, real_sources
 from nqtm.sources.urls import redact
 from nqtm.workspace import Workspace
@@ -21,17 +21,24 @@ def test_a_token_is_no_parameter_and_still_reaches_the_fetch(tmp_path):
 
 
 @pytest.mark.servers
-def test_of_the_missed_runs_only_the_last_works(in_process):
+def test_the_first_of_the_missed_runs_takes_the_place_of_the_others(in_process):
     @flow
-    def probe():
-        return is_scheduled(), is_overtaken()
+    def probe(topics=None):
+        cancel_missed_runs()
+        return is_scheduled()
 
     with get_client(sync_client=True) as client:
         deployment = client.create_deployment(client.create_flow(probe), "missed")
-        runs = [
-            client.create_flow_run_from_deployment(
-                deployment, state=Scheduled(scheduled_time=datetime.now(UTC) - timedelta(hours=hours)), tags=tags
-            )
-            for hours, tags in [(3, []), (2, ["auto-scheduled"]), (1, ["auto-scheduled"]), (-1, ["auto-scheduled"])]
-        ]
-    assert [run_flow(probe, flow_run=run) for run in runs[:3]] == [(False, False), (True, True), (True, False)]
+
+        def due(hours_ago, state=Scheduled, tags=("auto-scheduled",), **parameters):
+            moment = state(scheduled_time=datetime.now(UTC) - timedelta(hours=hours_ago))
+            return client.create_flow_run_from_deployment(deployment, state=moment, tags=tags, parameters=parameters)
+
+        def states(*runs):
+            return {client.read_flow_run(run.id).state_name for run in runs}
+
+        by_hand, first, missed = due(5, tags=[]), due(4), [due(3), due(2, Late), due(1, AwaitingConcurrencySlot)]
+        others = [due(-1), due(1, tags=[]), due(1, topics=5)]
+        assert run_flow(probe, flow_run=by_hand) is False and "Cancelled" not in states(first, *missed)
+        assert run_flow(probe, flow_run=first) is True and states(*missed) == {"Cancelled"}
+        assert states(*others) <= {"Scheduled", "Late"}
