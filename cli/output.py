@@ -38,9 +38,11 @@ def note(line: str, style: str | None = None) -> None:
 
 def give_up(message: str) -> NoReturn:
     """End at once, from any thread, and wait for no clean-up. A run is safe against a kill, and so against this."""
-    _err.show_cursor()
-    note(f"nqtm: {message}", style="red")
-    os._exit(1)
+    try:
+        _err.show_cursor()
+        note(f"nqtm: {message}", style="red")
+    finally:  # Standard error may be a closed pipe, or a file on a full disk.
+        os._exit(1)
 
 
 def print_json(value: Any) -> None:

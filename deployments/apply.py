@@ -127,11 +127,15 @@ def release_slots(pool: str) -> None:
 
 
 def first_runs(
-    client: SyncPrefectClient, deployment: DeploymentResponse, states: list[str], order: FlowRunSort
+    client: SyncPrefectClient,
+    deployment: DeploymentResponse,
+    states: list[str],
+    order: FlowRunSort,
+    limit: int | None = None,
 ) -> list[FlowRun]:
-    """A page of a deployment's runs."""
+    """A deployment's first runs in that order: with no limit, the server's page of them."""
     wanted = {"deployment_id": {"any_": [deployment.id]}, "state": {"type": {"any_": states}}}
-    return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted), sort=order)
+    return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted), sort=order, limit=limit)
 
 
 def _drop_outdated_runs(client: SyncPrefectClient, workspace: Workspace, plan: Planned) -> None:

@@ -29,8 +29,8 @@ def read_deployed(workspace: Workspace, settings: Settings) -> dict[Kind, Deploy
             if deployment is None or deployment.parameters.get("workspace") != str(workspace.root):
                 continue
             pool = str(deployment.work_pool_name)
-            coming = first_runs(client, deployment, ["SCHEDULED"], FlowRunSort.EXPECTED_START_TIME_ASC)
-            last = first_runs(client, deployment, ["COMPLETED", "FAILED", "CRASHED"], FlowRunSort.END_TIME_DESC)
+            coming = first_runs(client, deployment, ["SCHEDULED"], FlowRunSort.EXPECTED_START_TIME_ASC, 1)
+            last = first_runs(client, deployment, ["COMPLETED", "FAILED", "CRASHED"], FlowRunSort.END_TIME_DESC, 1)
             found[plan.kind] = Deployed(
                 name=plan.address,
                 pool=pool,
