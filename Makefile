@@ -28,18 +28,19 @@ $(VENV)/installed-for-tests: $(VENV)/installed
 demo: install
 	$(BIN)/nqtm run --demo
 
-# Three parts side by side, on one thread each: torch's threads slow to a crawl when they share a core.
+# The parts run side by side, on one thread each: torch's threads slow to a crawl when they share a core.
 test: $(VENV)/installed-for-tests | $(LINKS)
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 3 --output-sync --no-print-directory test-servers test-operations test-library
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 4 --output-sync --no-print-directory test-servers test-operations test-library lint
 
+# The tests with servers take longest, so the other parts give way to them.
 test-servers:
 	$(BIN)/pytest -m "servers and not slow"
 
 test-operations:
 	$(BIN)/pytest -m "operations and not slow"
 
-test-library: lint
-	$(BIN)/pytest -m "not servers and not operations and not slow"
+test-library:
+	nice -n 3 $(BIN)/pytest -m "not servers and not operations and not slow"
 
 test-slow: $(VENV)/installed-for-tests
 	$(BIN)/pytest -m slow
@@ -47,7 +48,7 @@ test-slow: $(VENV)/installed-for-tests
 lint: $(VENV)/installed-for-tests | $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	nice -n 19 $(BIN)/mypy
 	$(BIN)/lint-imports
 
 BENCHMARKS ?= quality ablation speed preprocessing coherence_scoring coherence_indexing ingest retraining scale

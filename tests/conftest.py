@@ -13,14 +13,15 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nqtm.startup import collect_garbage_less
 
 collect_garbage_less()
-settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+_UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("quick", derandomize=True, max_examples=50, database=None, **_UNTIMED)
 settings.load_profile("quick")
 
 # Keep the developer's own workspace, settings and servers out of the tests. Prefect reads these when it is imported.
@@ -163,6 +164,16 @@ class Served:
     first_run: subprocess.CompletedProcess
     second_run: subprocess.CompletedProcess
 
+    @contextmanager
+    def in_process(self):
+        from prefect.context import SettingsContext
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        with temporary_settings({PREFECT_API_URL: self.prefect_api}), pytest.MonkeyPatch.context() as patch:
+            # Threads read this one. With no address there, the one that sends events starts a server of its own.
+            patch.setattr("prefect.context.GLOBAL_SETTINGS_CONTEXT", SettingsContext.get())
+            yield
+
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory, news):
@@ -195,9 +206,7 @@ def _empty_mlflow(tmp_path_factory):
 @pytest.fixture
 def in_process(served):
     """Let flows run in this process, which saves a command's start-up."""
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    with temporary_settings({PREFECT_API_URL: served.prefect_api}):
+    with served.in_process():
         yield
 
 

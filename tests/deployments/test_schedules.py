@@ -63,7 +63,7 @@ def eventually(check, seconds=240):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline
-        time.sleep(0.5)
+        time.sleep(1)
     return result
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 from distributed import Client
-from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from nqtm.errors import InputError, ServiceError
 from nqtm.evaluation.experiments.training import Placement
@@ -34,7 +33,7 @@ GRID = ["default", "seanmf"], [2, 4, 8, 300], 2  # Models, numbers of topics, se
 def run_sweep(served, planted):
     def run(workspace, means, promote=False):
         given = str(workspace.root), [str(planted)], ReadOptions(label_column="label")
-        with temporary_settings({PREFECT_API_URL: served.prefect_api}):
+        with served.in_process():
             return sweep(*given, *GRID, None, {}, means, workspace.root / "out", promote)
 
     return run
@@ -163,7 +162,6 @@ def test_a_worker_is_checked_before_it_gets_a_cell(served):
 
 
 def closed_port():
-
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
 
