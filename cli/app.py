@@ -23,6 +23,7 @@ from nqtm.cli import (
     up,
     versions,
 )
+from nqtm.cli.interrupts import keep_ctrl_c
 from nqtm.cli.output import note, progress_bar
 from nqtm.errors import InputError, ServiceError
 from nqtm.progress import showing_progress
@@ -57,6 +58,7 @@ app.add_typer(reference.app, name="reference")
 
 def main() -> None:
     collect_garbage_less()
+    keep_ctrl_c()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Headlines come in any script, and a pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

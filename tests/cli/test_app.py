@@ -70,3 +70,33 @@ def test_giving_up_ends_the_process_even_if_it_cannot_say_why():
     code = "import threading; from nqtm.cli.output import give_up; threading.Thread(target=give_up, args='!').start()"
     with Path("/dev/full").open("w") as full:
         assert subprocess.run([sys.executable, "-c", code], stderr=full).returncode == 1
+
+
+FINALIZED = """
+import signal, sys, time
+from nqtm.cli.app import app, main
+
+class Garbage:
+    def __del__(self):
+        {}
+
+@app.command()
+def work():
+    Garbage()
+    time.sleep({})
+
+sys.argv = ["nqtm", "work"]
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
+
+
+def test_ctrl_c_in_a_finalizer_still_stops_the_command():
+    code = FINALIZED.format("signal.raise_signal(signal.SIGINT)", 30)
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_another_error_in_a_finalizer_is_shown_and_stops_nothing():
+    result = subprocess.run([sys.executable, "-c", FINALIZED.format("1 / 0", 0.3)], capture_output=True, text=True)
+    assert result.returncode == 0 and "ZeroDivisionError" in result.stderr
