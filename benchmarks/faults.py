@@ -158,9 +158,14 @@ class Trials:
     def _break_first_run(self, fault: Callable[[Command], object], *statuses: int) -> str:
         rig = Rig(Path(tempfile.mkdtemp(dir=self.folder)))
         batch = rig.batch()
-        command = rig.nqtm("run", batch)
-        # Python itself prints a traceback for Ctrl-C in the moment before a program's first line.
-        time.sleep(self.random.uniform(0.5, self.first_seconds))
+        began, command = time.monotonic(), rig.nqtm("run", batch)
+        with suppress(subprocess.TimeoutExpired):
+            # Python itself prints a traceback for Ctrl-C in the moment before a program's first line.
+            command.wait(self.random.uniform(0.5, self.first_seconds))
+        if command.poll() is not None:  # Too late to count: the run that was timed also compiled its modules.
+            command.end(0)
+            self.first_seconds = time.monotonic() - began
+            return self._break_first_run(fault, *statuses)
         fault(command)
         hit = _hit(command.end(*statuses), rig, 0)
         rig.require_no_process()
