@@ -11,6 +11,7 @@ from pathlib import Path
 from prefect import Task, task
 from prefect.filesystems import LocalFileSystem
 from prefect.results import ResultStore
+from prefect.serializers import JSONSerializer
 
 from nqtm.files import content_hash, mark_used, replacing
 from nqtm.progress import progress
@@ -84,8 +85,9 @@ def caching_task(folder: Path, write: Callable[[Path], None], run_name: str) -> 
 
 
 def is_intact(folder: Path) -> bool:
+    # A record that does not parse goes to the store's own serializer, which would be pickle.
+    results = ResultStore(result_storage=LocalFileSystem(basepath=str(folder.parent)), serializer=JSONSerializer())
     try:
-        results = ResultStore(result_storage=LocalFileSystem(basepath=str(folder.parent)))
         return bool(results.read(f"{folder.name}.json").result == content_hash(folder))
-    except (OSError, ValueError):
+    except Exception:  # A record names the code that decodes it, so a damaged one can fail in any way.
         return False
