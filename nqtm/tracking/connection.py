@@ -1,5 +1,6 @@
 """Reaching the MLflow store that a workspace uses."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,7 +55,7 @@ def connect(workspace: Workspace, settings: Settings, *, create: bool = False) -
     uri = open_database(workspace) if remote in (None, embedded_uri(workspace)) else _without_password(str(remote))
     direct = get_uri_scheme(uri) in DATABASE_ENGINES
     try:
-        with _as_default(uri):
+        with _as_default(uri), _without_tracebacks():
             yield Connection(MlflowClient(uri, uri), workspace, settings.experiment, settings.model_name, direct)
     except (MlflowException, SQLAlchemyError) as error:
         cause = str(error).replace(uri, redact(uri)).partition("\n")[0]
@@ -84,3 +85,18 @@ def _as_default(uri: str) -> Iterator[None]:
         yield
     finally:
         mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """MLflow logs the traceback of a database error, such as a full disk, and then raises the error too."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("mlflow.store.db.utils")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)

@@ -1,3 +1,4 @@
+import logging
 import sqlite3
 from contextlib import closing
 
@@ -5,7 +6,7 @@ import pytest
 from alembic import command
 from mlflow.store.db.utils import _get_alembic_config
 
-from nqtm import InputError
+from nqtm.errors import InputError, ServiceError
 from nqtm.tracking import database
 from nqtm.tracking.connection import connect
 from nqtm.tracking.registry import Registry
@@ -49,3 +50,13 @@ def test_a_moved_workspace_finds_its_models(trained_workspace, tmp_path):
         registry = Registry(connection)
         assert connection.client.get_model_version_download_uri("nqtm", "2").startswith(moved.root.as_uri())
         assert (registry.folder(registry.get()) / "topics.json").exists()
+
+
+def test_a_failing_database_gives_one_message_and_no_traceback(new_workspace, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("mlflow"), "handlers", [caplog.handler])
+    with closing(sqlite3.connect(database.database_file(new_workspace))) as connection:
+        connection.execute("ALTER TABLE registered_models DROP COLUMN description")
+    with pytest.raises(ServiceError, match="no such column"), connect(new_workspace, new_workspace.settings()) as store:
+        store.client.get_registered_model("nqtm")
+    assert "Traceback" not in caplog.text
+    assert not logging.getLogger("mlflow.store.db.utils").filters
