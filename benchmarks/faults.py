@@ -221,14 +221,14 @@ FAULTS = {
     "first-ctrl-c": 4,
     "temporary-server": 2,
     "kill": 50,
-    "ctrl-c": 3,
-    "two-at-once": 2,
-    "damaged-cache": 3,
-    "full-disk": 3,
-    "prefect": 2,
-    "mlflow": 2,
-    "worker": 2,
-    "up": 2,
+    "ctrl-c": 50,
+    "two-at-once": 6,
+    "damaged-cache": 6,
+    "full-disk": 10,
+    "prefect": 10,
+    "mlflow": 10,
+    "worker": 10,
+    "up": 10,
 }
 
 
