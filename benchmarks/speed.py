@@ -57,12 +57,10 @@ def step_rows(device_name):
         return trainer.step(batch, None, done=1).item()
 
     def dense(batch):
-        trainer.optimiser.zero_grad()
         counts = dense_counts(batch)
         theta = network.logits(counts).softmax(1)
         loss = dense_step(network, counts, theta, dense_negatives(network, theta)).loss
-        torch.autograd.backward(loss)
-        trainer.optimiser.step()
+        trainer.optimiser.descend(loss, trainer.schedule.learning_rate)
         return loss.item()
 
     for size in 200, 2048:

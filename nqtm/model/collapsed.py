@@ -77,8 +77,10 @@ class _Decoding(torch.autograd.Function):
             push_once = push / holders
             pushed = push_once.sum(1)
             mass, code_mass = mass - pushed[codes], code_mass - sizes * pushed
-        gradient = p * code_mass[:, None]  # B × V: the sum over each code's texts
+        # B × V: the sum over each code's texts. A GPU adds in any order, so only whole numbers are scattered.
+        gradient = torch.zeros_like(p)
         gradient.view(-1).scatter_add_(0, cells, -batch.counts)
+        gradient.addcmul_(p, code_mass[:, None])
         if negatives:
             # A word in several places is written several times, with the same value.
             gradient.index_copy_(1, words, gradient.index_select(1, words).addcmul_(push, sizes[:, None]))

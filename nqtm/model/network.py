@@ -60,7 +60,8 @@ class Network(nn.Module):
         """The code nearest to each θe, and the loss that draws the two together."""
         with torch.no_grad():
             codes = torch.addmm(self.codebook.square().sum(1), theta, self.codebook.T, alpha=-2).argmin(1)  # N
-        nearest = nn.functional.embedding(codes, self.codebook)
+        # A product, since the gradient of a look-up is summed in any order on a GPU.
+        nearest = theta.new_zeros(len(codes), len(self.codebook)).scatter_(1, codes[:, None], 1.0) @ self.codebook
         return codes, mse_loss(nearest, theta.detach()) + COMMITMENT * mse_loss(theta, nearest.detach())
 
     @torch.no_grad()

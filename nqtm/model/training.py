@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.optim.adam import adam
 
 from nqtm.model.bags import Bags
 from nqtm.model.chance import Chance
@@ -25,6 +26,45 @@ SMALLEST_BATCH = 8
 UNIQUENESS_WORDS = 15
 
 
+class Adam:
+    """torch's own update. Its `Adam` class imports torch's compiler first, which takes longer than a small fit."""
+
+    def __init__(self, network: Network) -> None:
+        self.weights = dict(network.named_parameters())
+        self.state = {
+            f"{name}.{part}": weights.new_zeros(() if part == "steps" else weights.shape)
+            for name, weights in self.weights.items()
+            for part in ("mean", "square", "steps")
+        }
+
+    @torch.no_grad()
+    def descend(self, loss: Tensor, learning_rate: float) -> None:
+        """Weights that the loss does not depend on, such as the decoder's in a lesson, stay as they are."""
+        found = torch.autograd.grad(loss, list(self.weights.values()), allow_unused=True)
+        gradients = {
+            name: part.contiguous() for name, part in zip(self.weights, found, strict=True) if part is not None
+        }
+        means, squares, steps = (
+            [self.state[f"{name}.{part}"] for name in gradients] for part in ("mean", "square", "steps")
+        )
+        adam(
+            [self.weights[name] for name in gradients],
+            list(gradients.values()),
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=learning_rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+
+
 @dataclass
 class Trainer:
     """Trains on `corpus`. `targets`, the teacher's topic for each text, are needed if the schedule weighs them."""
@@ -37,8 +77,7 @@ class Trainer:
     topic_loss: TopicLoss = collapsed_loss
 
     def __post_init__(self) -> None:
-        fused = self.corpus.device.type != "meta"
-        self.optimiser = torch.optim.Adam(self.network.parameters(), self.schedule.learning_rate, fused=fused)
+        self.optimiser = Adam(self.network)
         self.batch_size = self.schedule.batch_size_for(len(self.corpus))
         self.n_epochs = self.schedule.epochs_for(len(self.corpus))
         self.history: list[Epoch] = []
@@ -81,16 +120,13 @@ class Trainer:
     def step(self, batch: Bags, targets: Tensor | None, done: float) -> Tensor:
         """One update, when the share `done` of the training lies behind."""
         schedule = self.schedule
-        self.optimiser.zero_grad()
-        self.optimiser.param_groups[0]["lr"] = schedule.learning_rate * (1 - done if schedule.annealed else 1)
         logits = self.network.logits(self._drop_words(batch) if schedule.word_dropout else batch)
         loss = logits.new_zeros(())
         if targets is not None:
             loss = loss + schedule.teacher_weight * cross_entropy(logits, targets)
         if schedule.decodes:
             loss = loss + self.topic_loss(self.network, batch, logits.softmax(1), done >= schedule.negatives_from)
-        torch.autograd.backward(loss)
-        self.optimiser.step()
+        self.optimiser.descend(loss, schedule.learning_rate * (1 - done if schedule.annealed else 1))
         return loss.detach()
 
     def _drop_words(self, batch: Bags) -> Bags:
@@ -104,25 +140,16 @@ class Trainer:
         return fmean(topic_uniqueness(top.tolist()))
 
     def _snapshot(self, stage: str, host: dict[str, Any]) -> Snapshot:
-        tensors = {"generator": self.chance.generator.get_state()}
+        tensors = {"generator": self.chance.generator.get_state(), **self.optimiser.weights, **self.optimiser.state}
         if self.targets is not None:
             tensors["targets"] = self.targets
-        for name, weights in self.network.named_parameters():
-            tensors[name] = weights
-            tensors |= {f"{name}.{key}": value for key, value in self.optimiser.state.get(weights, {}).items()}
         losses = torch.stack(self._losses).tolist()
         return Snapshot(Position(stage, len(self.network.beta), self.batch_size, self.history, losses, host), tensors)
 
     def _restore(self, snapshot: Snapshot) -> None:
         position, tensors, device = snapshot.position, snapshot.tensors, self.corpus.device
-        names = [name for name, _ in self.network.named_parameters()]
-        self.network.load_state_dict({name: tensors[name] for name in names})
-        adam = self.optimiser.state_dict()
-        for key, value in tensors.items():
-            name, _, part = key.partition(".")
-            if part:
-                adam["state"].setdefault(names.index(name), {})[part] = value
-        self.optimiser.load_state_dict(adam)  # This moves the tensors to the device.
+        for name, own in (self.optimiser.weights | self.optimiser.state).items():
+            own.detach().copy_(tensors[name])
         self.chance.generator.set_state(tensors["generator"])
         self.chance.host.bit_generator.state = position.host
         self.targets = tensors["targets"].to(device) if "targets" in tensors else None

@@ -125,20 +125,8 @@ def warm_start(fit, planted, trust=1.0):
     ],
     ids=["paper", "lesson", "default", "warm"],
 )
-@pytest.mark.parametrize(
-    "device",
-    [
-        "cpu",
-        pytest.param(
-            "cuda",
-            marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")],
-        ),
-    ],
-)
-def test_a_resumed_fit_takes_only_the_steps_left_to_the_same_model(
-    fit, planted, steps, preset, warm, cuts, shown, device
-):
-    options = {"preset": preset, "device": device, "start": warm_start(fit, planted) if warm else None}
+def test_a_resumed_fit_takes_only_the_steps_left_to_the_same_model(fit, planted, steps, preset, warm, cuts, shown):
+    options = {"preset": preset, "start": warm_start(fit, planted) if warm else None}
     unbroken, total = steps.counted(fit, **options)
     for cut in cuts:
         steps.cut_short(cut, fit, **options)

@@ -1,5 +1,7 @@
 import copy
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from sklearn.metrics import adjusted_rand_score
@@ -7,10 +9,11 @@ from sklearn.metrics import adjusted_rand_score
 from nqtm.model.bags import Bags
 from nqtm.model.chance import Chance
 from nqtm.model.collapsed import collapsed_loss
-from nqtm.model.fitting import fit_network
+from nqtm.model.fitting import Embeddings, fit_network
 from nqtm.model.network import Network
 from nqtm.model.presets import PRESETS
 from nqtm.model.training import Trainer
+from nqtm.model.warm_start import Start
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
@@ -46,3 +49,49 @@ def test_a_fit_finds_the_cpus_topics_and_predicts_without_the_device(planted):
         fit_network(counts, None, PRESETS["default"], 0, device).encoder.likeliest(counts)[0] for device in (CPU, CUDA)
     ]
     assert adjusted_rand_score(*topics) > 0.98
+
+
+def weights(fitted):
+    return [part.tobytes() for part in (fitted.beta, fitted.codebook, *vars(fitted.encoder).values())]
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_seed_gives_the_same_model_every_time(planted, name):
+    counts, truth = planted(n_texts=6000, n_topics=8)
+    preset = replace(PRESETS[name], training=replace(PRESETS[name].training, epochs=4))
+    noise = np.random.default_rng(0).normal(size=(len(truth), 8))
+    vectors = Embeddings(np.arange(len(truth)), (np.eye(8)[truth] + noise / 4).astype(np.float32))
+    first, second = (
+        fit_network(counts, 12, preset, 0, CUDA, embeddings=vectors if preset.semantic else None) for _ in range(2)
+    )
+    assert weights(first) == weights(second)
+
+
+def test_a_fit_starts_from_a_model_of_the_cpu(planted):
+    counts, truth = planted(n_topics=5)
+    earlier = fit_network(counts[truth != 4], 4, PRESETS["default"], 0, CPU).encoder
+    start = Start(earlier, np.arange(counts.shape[1]), lambda rows: earlier.likeliest(counts[rows]))
+    warm = fit_network(counts, 5, PRESETS["default"], 0, CUDA, start=start).encoder
+    assert adjusted_rand_score(truth, warm.likeliest(counts)[0]) > 0.95
+
+
+def test_a_fit_that_is_cut_short_ends_with_the_same_model(planted, tmp_path, monkeypatch):
+    counts, _ = planted(n_texts=4000)
+    losses = []
+
+    def fit(stop_at=None, checkpoint=None):
+        def loss(*arguments):
+            if len(losses) == stop_at:
+                raise KeyboardInterrupt
+            losses.append(collapsed_loss(*arguments))
+            return losses[-1]
+
+        losses.clear()
+        return fit_network(counts, 6, PRESETS["default"], 0, CUDA, topic_loss=loss, checkpoint=checkpoint)
+
+    whole, steps = fit(), len(losses)
+    monkeypatch.setattr("nqtm.model.checkpoint.INTERVAL", 0)
+    with pytest.raises(KeyboardInterrupt):
+        fit(10, tmp_path / "checkpoint")
+    assert weights(fit(None, tmp_path / "checkpoint")) == weights(whole)
+    assert len(losses) == steps - 10

@@ -17,7 +17,7 @@ from nqtm.model.device import resolve_device
 from nqtm.model.fitting import fit_network
 from nqtm.model.network import Network
 from nqtm.model.presets import PRESETS, Schedule
-from nqtm.model.training import Trainer
+from nqtm.model.training import Adam, Trainer
 
 CPU = torch.device("cpu")
 DEFAULT = PRESETS["default"]
@@ -122,10 +122,10 @@ from nqtm.model.presets import PRESETS
 words = np.arange(40).repeat(2) % 2 * 10 + np.random.default_rng(0).integers(5, size=80) + np.tile([0, 5], 40)
 counts = types.SimpleNamespace(indptr=np.arange(0, 81, 2), indices=words, data=np.ones(80), shape=(40, 20))
 beta = fit_network(counts, 2, PRESETS["default"], 0, torch.device("cpu")).beta
-print(sorted(beta.argmax(1) // 10))
+print(sorted(beta.argmax(1) // 10), "torch._dynamo" in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stdout == "[np.int64(0), np.int64(1)]\n", result.stderr
+    assert result.stdout == "[np.int64(0), np.int64(1)] False\n", result.stderr
 
 
 @pytest.mark.parametrize(("name", "cause"), [("cuda:99", "is not there"), ("gpu", "unknown"), ("meta", "unknown")])
@@ -139,3 +139,14 @@ def test_auto_takes_cuda_where_there_is_one(monkeypatch, count):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(count))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
     assert resolve_device("auto").type == ["cpu", "cuda"][count]
+
+
+def test_the_update_is_that_of_torchs_adam(bags):
+    ours, theirs = (Network(bags.n_words, 4, Chance(0, CPU)) for _ in range(2))
+    update, reference = Adam(ours), torch.optim.Adam(theirs.parameters(), 0.01, fused=True)
+    for _ in range(3):
+        update.descend(collapsed_loss(ours, bags, ours.logits(bags).softmax(1), True), 0.01)
+        reference.zero_grad()
+        collapsed_loss(theirs, bags, theirs.logits(bags).softmax(1), True).backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
