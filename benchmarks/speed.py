@@ -36,8 +36,6 @@ def row(work, ours, against, theirs, unit="s"):
 
 def step_rows(device_name):
     """A whole step of the paper's schedule, negative words and Adam included."""
-    import torch
-
     from nqtm.model.bags import Bags
     from nqtm.model.chance import Chance
     from nqtm.model.dense import dense_counts, dense_negatives, dense_step

@@ -36,7 +36,10 @@ def fingerprint(*values: object) -> str:
 @cache
 def code_hash(*modules: str) -> str:
     """A hash of the source of some of nqtm's modules and packages."""
-    origins = [Path(str(spec.origin)) for module in modules if (spec := find_spec(f"nqtm.{module}"))]
+    specs = {module: find_spec(f"nqtm.{module}") for module in modules}
+    if missing := [module for module, spec in specs.items() if spec is None]:
+        raise ModuleNotFoundError(f"A cache key names code that is not there: {', '.join(missing)}.")
+    origins = [Path(str(spec.origin)) for spec in specs.values() if spec]
     return fingerprint([content_hash(path.parent if path.name == "__init__.py" else path) for path in origins])
 
 
