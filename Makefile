@@ -6,7 +6,8 @@ LINKS := $(addprefix nqtm/,cli deployments evaluation flows tasks prefect.yaml)
 # Public corpora for the benchmarks and for the tests that read them; docs/development.md lists them.
 export NQTM_DATA ?= $(abspath ../shared/data)
 
-# Modules are compiled when they are first imported, which most never are.
+# Modules are compiled when they are first imported, which most never are. Installing imports those that a run needs.
+FIRST_RUN := nqtm.flows.pipeline, nqtm.estimator, nqtm.text.preprocess, nqtm.model.fitting, mlflow.pyfunc
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python -c constraints.txt
 
@@ -19,6 +20,7 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --no-compile -c constraints.txt torch==2.13.0 uv
 	$(INSTALL) -e .
+	DO_NOT_TRACK=1 PREFECT_HOME=$(VENV)/prefect $(BIN)/python -c "import $(FIRST_RUN), prefect.server.api.server"
 	touch $@
 
 $(VENV)/installed-for-tests: $(VENV)/installed
@@ -51,7 +53,7 @@ lint: $(VENV)/installed-for-tests | $(LINKS)
 	nice -n 19 $(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= quality ablation speed preprocessing coherence_scoring coherence_indexing ingest retraining scale
+BENCHMARKS ?= quality ablation speed preprocessing coherence_scoring coherence_indexing ingest retraining scale waiting
 
 bench: install
 	$(INSTALL) -e '.[bench]'

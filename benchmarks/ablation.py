@@ -11,9 +11,9 @@ from nqtm.model.dense import decode, dense_counts, dense_negatives
 from nqtm.model.device import resolve_device
 from nqtm.model.fitting import fit_network
 from nqtm.model.presets import NEVER, PRESETS, Preset, Schedule
+from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
-from nqtm.topics.describing import describe
+from nqtm.topics.words import describe
 
 DEFAULT = PRESETS["default"]
 # From random weights, the network needs ten times the steps that it takes after the teacher.

@@ -14,9 +14,9 @@ from gensim.corpora import Dictionary
 from gensim.models import CoherenceModel
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from nqtm.base.process import usable_cores
 from nqtm.evaluation import MEASURES, build_reference, open_reference, topic_coherence, write_topics
-from nqtm.evaluation.parallel import usable_cores
-from nqtm.evaluation.reference.tokens import tokenize
+from nqtm.evaluation.reference.spelling import tokenize
 
 CORPUS = data() / "wikipedia"
 GENSIM_ARTICLES = 100, 400

@@ -16,13 +16,14 @@ from typing import TypeVar
 import psutil
 
 import nqtm.tracking  # noqa: F401  It quiets MLflow, and so comes first.
-from nqtm.journal import last_entry
+from nqtm.store.demo import demo_file
 from nqtm.store.headlines import Store
-from nqtm.text.demo import demo_file
 from nqtm.topics.assignments import scan_assignments
-from nqtm.tracking.connection import connect, has_store
+from nqtm.tracking.connection import connect
+from nqtm.tracking.location import has_store
 from nqtm.tracking.registry import Registry
 from nqtm.workspace import Workspace
+from nqtm.workspace.journal import last_entry
 
 T = TypeVar("T")
 

@@ -11,13 +11,12 @@ from sklearn.decomposition import NMF
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from nqtm import NQTM
-from nqtm.embeddings import Embedder
 from nqtm.evaluation.baselines import Problem, fit_baseline
-from nqtm.text.folding import fold_phrases
+from nqtm.fitting.embeddings import Embedder
+from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
 from nqtm.text.publishers import learn_tokenizer
-from nqtm.text.settings import TextSettings
-from nqtm.topics.words import top_words
+from nqtm.topics.words import fold_phrases, top_words
 
 
 def nqtm(preset):

@@ -13,8 +13,8 @@ import polars as pl
 from corpora import UCI_422K
 from sklearn.feature_extraction.text import CountVectorizer
 
+from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:

@@ -12,11 +12,11 @@ from time import perf_counter
 
 from corpora import UCI_422K
 
-from nqtm.cli.registry import open_registry
 from nqtm.evaluation.report.page import Report
 from nqtm.inference.edits import label
-from nqtm.tracking.connection import has_store
-from nqtm.tracking.reporting import report_on
+from nqtm.retraining.report import report_on
+from nqtm.tracking.location import has_store
+from nqtm.tracking.registry import open_registry
 from nqtm.workspace import Workspace
 
 REPEATS = 3
@@ -32,7 +32,7 @@ def command(workspace: Path, *arguments: object) -> float:
 def main(workspace: Path) -> None:
     if not has_store(Workspace.find(workspace)):
         command(workspace, "run", UCI_422K.path, "--topics", 100)
-    with open_registry(workspace) as registry:
+    with open_registry(home := Workspace.find(workspace), home.settings()) as registry:
         start = perf_counter()
         report = report_on(registry, registry.get())
         page = report.html()

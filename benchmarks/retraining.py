@@ -22,11 +22,10 @@ from nqtm import NQTM
 from nqtm.evaluation import agreement
 from nqtm.evaluation.comparison import compare
 from nqtm.evaluation.gate import Verdict, judge
-from nqtm.text.corpus import Corpus
+from nqtm.text.corpus import Corpus, TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
+from nqtm.topics.ids import inherit_ids, seen_texts
 from nqtm.topics.lineage import Lineage
-from nqtm.topics.matching import inherit_ids, seen_texts
 
 WINDOW = timedelta(days=28)
 TOPICS = 50

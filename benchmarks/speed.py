@@ -37,19 +37,18 @@ def row(work, ours, against, theirs, unit="s"):
 def step_rows(device_name):
     """A whole step of the paper's schedule, negative words and Adam included."""
     from nqtm.model.bags import Bags
-    from nqtm.model.chance import Chance
     from nqtm.model.dense import dense_counts, dense_negatives, dense_step
-    from nqtm.model.device import resolve_device
+    from nqtm.model.device import Randomness, resolve_device
     from nqtm.model.network import Network
     from nqtm.model.presets import PRESETS
     from nqtm.model.training import Trainer
+    from nqtm.text.corpus import TextSettings
     from nqtm.text.preprocess import preprocess
-    from nqtm.text.settings import TextSettings
 
     device = resolve_device(device_name)
     corpus = Bags.of(preprocess(CASES["tagmynews"].read()[0], TextSettings("paper")).counts, device)
-    network = Network(corpus.n_words, K, chance := Chance(0, device))
-    trainer = Trainer(network, corpus, PRESETS["paper"].training, chance)
+    network = Network(corpus.n_words, K, random := Randomness(0, device))
+    trainer = Trainer(network, corpus, PRESETS["paper"].training, random)
 
     def collapsed(batch):
         return trainer.step(batch, None, done=1).item()
@@ -62,7 +61,7 @@ def step_rows(device_name):
         return loss.item()
 
     for size in 200, 2048:
-        batches = [corpus.take(chance.sample(len(corpus), size)) for _ in range(40_000 // (size + 400))]
+        batches = [corpus.take(random.sample(len(corpus), size)) for _ in range(40_000 // (size + 400))]
         ours, theirs = (1000 * median(timed(step, batch)[0] for batch in batches) for step in (collapsed, dense))
         yield row(f"a training step, TagMyNews, batch {size:,}", ours, "the dense form", theirs, "ms")
 
@@ -90,7 +89,7 @@ def fit_bertopic(device):
     from peers import bertopic_on
 
     from nqtm import NQTM
-    from nqtm.embeddings import Embedder
+    from nqtm.fitting.embeddings import Embedder
 
     texts, embedder = UCI_422K.read()[0], Embedder(NQTM().embedding_model, device=device)
     sample = texts.sample(BERTOPIC_SAMPLE, seed=0).to_list()

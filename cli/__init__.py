@@ -1,1 +1,1 @@
-"""The `nqtm` command: parse, call, print."""
+"""The command line. A command parses, calls a method of `Project`, and prints."""

@@ -1,33 +1,20 @@
-"""The commands, and their exit statuses. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The commands, and their exit statuses. The library loads only when one runs, so that `--help` is quick."""
 
 import io
+import logging
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import typer
 
-from nqtm.cli import (
-    experiments,
-    forget,
-    gc,
-    headlines,
-    ingest,
-    predict,
-    reference,
-    report,
-    run,
-    score,
-    sources,
-    status,
-    topics,
-    trends,
-    up,
-    versions,
-)
-from nqtm.cli.interrupts import keep_ctrl_c
-from nqtm.cli.output import note, progress_bar
-from nqtm.errors import InputError, ServiceError
-from nqtm.progress import showing_progress
-from nqtm.startup import collect_garbage_less
+from nqtm.base.process import collect_garbage_less, keep_ctrl_c
+from nqtm.base.progress import showing_progress
+from nqtm.cli import answers, experiments, operating, scoring, texts, training
+from nqtm.cli.output import Remarks, note, progress_bar, with_flags
+from nqtm.errors import InputError, ServiceError, UncheckedWarning
 
 app = typer.Typer(
     help="Find out what a stream of short texts is about, and keep the answer current.",
@@ -36,24 +23,21 @@ app = typer.Typer(
 )
 
 
-app.command()(run.run)
-app.command()(topics.topics)
-app.command()(predict.predict)
-app.command()(trends.trends)
-app.command()(report.report)
-for keeping in (ingest.ingest, headlines.headlines, forget.forget):
+for first in (training.run, answers.topics, answers.predict, answers.trends, answers.report):
+    app.command()(first)
+for keeping in (texts.ingest, texts.headlines, texts.forget):
     app.command(rich_help_panel="Headlines")(keeping)
-app.add_typer(sources.app, name="sources", rich_help_panel="Headlines")
-for edit in (topics.name, topics.merge, topics.hide):
+app.add_typer(texts.sources_app, name="sources", rich_help_panel="Headlines")
+for edit in (answers.name, answers.merge, answers.hide):
     app.command(rich_help_panel="Edits")(edit)
-for command in (up.schedule, run.backfill, versions.versions, versions.promote, versions.rollback):
+for command in (operating.schedule, training.backfill, training.versions, training.promote, training.rollback):
     app.command(rich_help_panel="Retraining")(command)
-for operation in (up.up, status.status, gc.gc):
+for operation in (operating.up, operating.status, operating.gc):
     app.command(rich_help_panel="Operating")(operation)
 for grid in (experiments.sweep, experiments.reproduce):
     app.command(rich_help_panel="Experiments")(grid)
-app.command()(score.score)
-app.add_typer(reference.app, name="reference")
+app.command()(scoring.score)
+app.add_typer(scoring.reference_app, name="reference")
 
 
 def main() -> None:
@@ -62,15 +46,36 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Headlines come in any script, and a pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with showing_progress(progress_bar):
+        with showing_progress(progress_bar), _showing_remarks():
             sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
     except InputError as error:
-        message, status = str(error), 2
+        message, status = with_flags(str(error)), 2
     except typer.TyperException as error:
         message, status = f"{error.format_message()} Add --help to see the usage.", 2
     except typer.Abort:  # Ctrl-C or Ctrl-D at a question.
         message, status = "Stopped.", 130
     except (ServiceError, OSError) as error:
-        message, status = str(error), 1
+        message, status = with_flags(str(error)), 1
     note(f"nqtm: {message}", style="red")
     sys.exit(status)
+
+
+@contextmanager
+def _showing_remarks() -> Iterator[None]:
+    """What the library logs and warns of, as plain lines on standard error."""
+    logger, handler, usual = logging.getLogger("nqtm"), Remarks(), warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is not UncheckedWarning:
+            return usual(message, category, *place, **more)
+        note(str(message), style="yellow")
+
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings(action="default", category=UncheckedWarning):
+            warnings.showwarning = show
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)

@@ -1,22 +1,24 @@
 """Printing. Users' text is shown as typed: never as markup, and never as commands to the terminal."""
 
 import json
-import os
+import logging
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from nqtm.progress import Advance
+from nqtm.base.progress import Advance
 
 # Control characters, and the marks that reorder the rest of a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+_WRAPPED_ROWS = 500  # Laying out more would take longer than finding them.
 
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -36,34 +38,44 @@ def note(line: str, style: str | None = None) -> None:
     _err.print(printable(line), style=style, soft_wrap=True)
 
 
-def give_up(message: str) -> NoReturn:
-    """End at once, from any thread, and wait for no clean-up. A run is safe against a kill, and so against this."""
-    try:
-        _err.show_cursor()
-        note(f"nqtm: {message}", style="red")
-    finally:  # Standard error may be a closed pipe, or a file on a full disk.
-        os._exit(1)
+def with_flags(message: str) -> str:
+    """The library names an option as Python does, in backticks. Here it is a flag."""
+    return re.sub(r"`([a-z]+(?:_[a-z]+)*)`", lambda name: "--" + name[1].replace("_", "-"), message)
+
+
+class Remarks(logging.Handler):
+    """Prints what the library logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
 
 
 def print_json(value: Any) -> None:
-    json.dump(value, sys.stdout, allow_nan=False, default=lambda moment: moment.isoformat())
-    print()
+    print(json.dumps(value, allow_nan=False, default=lambda moment: moment.isoformat()))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a table, with the columns of numbers to the right. Only a terminal gets wrapped lines."""
-    rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for position, title in enumerate(header):
-        numeric = any(isinstance(row[position], int | float) for row in rows)
-        table.add_column(printable(title), justify="right" if numeric else "left", overflow="fold", no_wrap=numeric)
-    for row in rows:
-        table.add_row(*map(_cell, row))
-    if _out.is_terminal:
+    """Print a table, with the columns of numbers to the right. A short one is wrapped to fit a terminal."""
+    values = list(rows)
+    numeric = [any(isinstance(row[place], int | float) for row in values) for place in range(len(header))]
+    titles, cells = list(map(printable, header)), [list(map(_cell, row)) for row in values]
+    if _out.is_terminal and len(cells) <= _WRAPPED_ROWS:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for title, right in zip(titles, numeric, strict=True):
+            table.add_column(title, justify="right" if right else "left", overflow="fold", no_wrap=right)
+        for row in cells:
+            table.add_row(*row)
         _out.print(table)
-    else:
-        for line in _out.render_lines(table, _out.options.update_width(10_000), pad=False):
-            print("".join(segment.text for segment in line).rstrip())
+        return
+    widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        return "   ".join(
+            gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
+        ).rstrip()
+
+    print("\n".join([line(titles), "─" * (sum(widths) + 3 * (len(widths) - 1)), *map(line, cells)]))
 
 
 def _cell(value: object) -> str:

@@ -1,7 +1,9 @@
-"""Putting the deployments on a Prefect server, and keeping their slots free. Import it after `use_api`."""
+"""Putting the deployments on a Prefect server, keeping their slots free, and asking how they are doing.
+
+These run in a process of their own: see `call_prefect`.
+"""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
@@ -18,7 +20,7 @@ from prefect.client.schemas.filters import (
     WorkPoolFilter,
     WorkPoolFilterName,
 )
-from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.client.schemas.objects import FlowRun, StateType, WorkerStatus
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.events.actions import ChangeFlowRunState
@@ -28,47 +30,17 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.states import Crashed
 from prefect.workers.process import ProcessWorker
 
+from nqtm.base.files import replacing
+from nqtm.deployments.servers import Deployed, Planned, own_pool, planned
 from nqtm.deployments.service import Service
 from nqtm.errors import InputError
-from nqtm.files import replacing
-from nqtm.flows.context import SCHEDULED
-from nqtm.journal import Kind
-from nqtm.settings import Settings
 from nqtm.workspace import Workspace
+from nqtm.workspace.journal import SCHEDULED, Entry, Kind
+from nqtm.workspace.settings import Settings
 
 FLOWS = ["nqtm", "nqtm-ingest", "nqtm-gc", "nqtm-backfill"]
 SILENCE = timedelta(seconds=90)
 _WATCHDOG = "nqtm: mark silent runs as crashed"
-
-
-@dataclass(frozen=True)
-class Planned:
-    """A deployment of prefect.yaml, as one workspace has it."""
-
-    kind: Kind
-    flow: str
-    name: str
-    cron: str
-    pool: str
-
-    @property
-    def address(self) -> str:
-        return f"{self.flow}/{self.name}"
-
-
-def planned(settings: Settings) -> list[Planned]:
-    """In the order of prefect.yaml."""
-    suffix, pool = _suffix(settings), own_pool(settings)
-    return [
-        Planned("pipeline", "nqtm", f"full-pipeline{suffix}", settings.retrain, settings.training_pool or pool),
-        Planned("poll", "nqtm-ingest", f"poll{suffix}", settings.poll, pool),
-        Planned("gc", "nqtm-gc", f"gc{suffix}", settings.gc, pool),
-    ]
-
-
-def own_pool(settings: Settings) -> str:
-    """That of the worker of `nqtm up`."""
-    return f"nqtm{_suffix(settings)}"
 
 
 def prefect_yaml() -> dict[str, Any]:
@@ -85,7 +57,7 @@ def read_deployment(client: SyncPrefectClient, plan: Planned) -> DeploymentRespo
         return None
 
 
-def deploy(workspace: Workspace, settings: Settings, folder: Path, *, shared: bool) -> None:
+def deploy(workspace: Workspace, settings: Settings, folder: Path, shared: bool) -> None:
     """Apply prefect.yaml with the workspace's schedules. Relative paths in a run will start from `folder`.
 
     A server that is `shared` may hold the deployments of other workspaces.
@@ -113,6 +85,13 @@ def deploy(workspace: Workspace, settings: Settings, folder: Path, *, shared: bo
     with get_client(sync_client=True) as client:
         for plan in plans:
             _drop_outdated_runs(client, workspace, plan)
+
+
+def take_up(workspace: Workspace, settings: Settings, folder: Path, shared: bool) -> None:
+    """Before the worker starts. On a shared server the pool may have other workers, and the watchdog frees slots."""
+    if not shared:
+        release_slots(own_pool(settings))
+    deploy(workspace, settings, folder, shared)
 
 
 def release_slots(pool: str) -> None:
@@ -147,10 +126,6 @@ def _drop_outdated_runs(client: SyncPrefectClient, workspace: Workspace, plan: P
                 client.delete_flow_run(run.id)
 
 
-def _suffix(settings: Settings) -> str:
-    return settings.deployment_suffix and f"-{settings.deployment_suffix}"
-
-
 def _refuse_takeover(client: SyncPrefectClient, workspace: Workspace, plan: Planned) -> None:
     found = read_deployment(client, plan)
     if found and (other := found.parameters.get("workspace")) and other != str(workspace.root):
@@ -176,3 +151,30 @@ def _watchdog() -> AutomationCore:
         ),
         actions=[ChangeFlowRunState(state=StateType.CRASHED, message="It stopped sending heartbeats.")],
     )
+
+
+def read_deployed(workspace: Workspace, settings: Settings) -> dict[Kind, Deployed]:
+    found = {}
+    with get_client(sync_client=True) as client:
+        for plan in planned(settings):
+            deployment = read_deployment(client, plan)
+            if deployment is None or deployment.parameters.get("workspace") != str(workspace.root):
+                continue
+            pool = str(deployment.work_pool_name)
+            coming = first_runs(client, deployment, ["SCHEDULED"], FlowRunSort.EXPECTED_START_TIME_ASC, 1)
+            last = first_runs(client, deployment, ["COMPLETED", "FAILED", "CRASHED"], FlowRunSort.END_TIME_DESC, 1)
+            found[plan.kind] = Deployed(
+                name=plan.address,
+                pool=pool,
+                workers=sum(worker.status == WorkerStatus.ONLINE for worker in client.read_workers_for_work_pool(pool)),
+                next_run=coming[0].expected_start_time if coming else None,
+                last_fault=_fault(last[0]) if last else None,
+            )
+    return found
+
+
+def _fault(run: FlowRun) -> Entry | None:
+    if run.state is None or run.state.is_completed():
+        return None
+    started, ended = run.start_time or run.state.timestamp, run.state.timestamp
+    return Entry(state="failed", started=started, ended=ended, message=run.state.message or "")

@@ -1,16 +1,23 @@
-"""How the Prefect server, the worker and the MLflow UI of a workspace are started, and found while they run."""
+"""A workspace's Prefect server, worker and MLflow UI: how they are started and found, and what is deployed on them."""
 
 import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import urlsplit
 
 import psutil
+from pydantic import BaseModel
 
-from nqtm.addresses import Addresses
+from nqtm.base.files import remove, replacing
 from nqtm.deployments.service import LOOPBACK, Endpoint, Service
-from nqtm.files import remove, replacing
-from nqtm.workspace import Workspace
+from nqtm.errors import InputError
+from nqtm.workspace import Addresses, Workspace
+from nqtm.workspace.databases import write_empty_database
+from nqtm.workspace.journal import Entry, Kind
+from nqtm.workspace.settings import Settings
 
 FLOW_RUN_DAYS = 30
 
@@ -50,6 +57,25 @@ def client_environment(api: str) -> dict[str, str]:
     }
 
 
+def caller_environment(workspace: Workspace, api: str) -> dict[str, str]:
+    """For the processes that run flows and call the server for a user, who gets an account of their own."""
+    if "@" in urlsplit(api).netloc:  # Prefect would print it in its logs and its links.
+        raise InputError("PREFECT_API_URL holds a password: give that as PREFECT_API_AUTH_STRING=USER:PASSWORD.")
+    with workspace.lock("settings"):  # It refuses a place where no workspace can be.
+        workspace.prefect.mkdir(exist_ok=True)
+    # While a server restarts, each event and each log line that waits would be reported. It still gets the logs.
+    quiet = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL"}
+    # A team's server may need the user's own profile.
+    home = {} if api == os.environ.get("PREFECT_API_URL") else {"PREFECT_HOME": str(workspace.prefect)}
+    return client_environment(api) | quiet | home
+
+
+def standing_api(workspace: Workspace) -> str | None:
+    """The address of a Prefect server that outlasts this command."""
+    up = Addresses.of(workspace)
+    return os.environ.get("PREFECT_API_URL") or (up.prefect_api if up else None)
+
+
 def password() -> str | None:
     """What the workspace's Prefect server asks of its clients, as USER:PASSWORD."""
     return os.environ.get("PREFECT_API_AUTH_STRING") or None
@@ -59,12 +85,14 @@ def password() -> str | None:
 def prefect_server(workspace: Workspace, endpoint: Endpoint, *, temporary: bool) -> Iterator[Service]:
     """Start the workspace's Prefect server. A temporary one has no UI and schedules nothing.
 
-    The block runs while the server starts, and must call `wait_for_prefect` before it lets go of the "prefect" lock.
+    The block runs while the server starts, and must wait until it is ready before it lets go of the "prefect" lock.
     """
     database = workspace.prefect / "prefect.db"
-    if not (workspace.prefect / "created").exists():  # Its first migration was cut short, if it began at all.
+    if not (created := workspace.prefect / "created").exists():  # What lies there is of a creation that was cut short.
         for part in workspace.prefect.glob("prefect.db*"):
             part.unlink()
+        write_empty_database("prefect", database)
+        created.touch()
     environment = client_environment(api_url(endpoint)) | {
         "PREFECT_HOME": str(workspace.prefect),
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
@@ -79,6 +107,7 @@ def prefect_server(workspace: Workspace, endpoint: Endpoint, *, temporary: bool)
         "PREFECT_UI_STATIC_DIRECTORY": str(workspace.prefect_ui),
         "PREFECT_UI_API_URL": "/api",  # So that the UI works under any name of the host, and through a tunnel.
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        "PY_KEY_VALUE_DISABLE_BEARTYPE": "true",  # Its checks of types slow down every later import.
         "PREFECT__SERVER_EPHEMERAL": "1" if temporary else "",
     }
     if secret := password():
@@ -88,11 +117,6 @@ def prefect_server(workspace: Workspace, endpoint: Endpoint, *, temporary: bool)
     log = workspace.logs / "prefect.log"
     with Service("Prefect server", command, environment, log, f"{api_url(endpoint)}/health") as server:
         yield server
-
-
-def wait_for_prefect(workspace: Workspace, server: Service) -> None:
-    server.wait_until_ready()
-    (workspace.prefect / "created").touch()
 
 
 def mlflow_server(workspace: Workspace, store_uri: str, endpoint: Endpoint) -> Service:
@@ -112,10 +136,10 @@ def mlflow_server(workspace: Workspace, store_uri: str, endpoint: Endpoint) -> S
     return Service("MLflow UI", command, environment, workspace.logs / "mlflow.log", f"{endpoint.url}/health")
 
 
-def worker(workspace: Workspace, pool: str) -> Service:
-    """It talks to the server that this process does."""
+def worker(workspace: Workspace, pool: str, api: str) -> Service:
     command = ["prefect", "worker", "start", "--pool", pool, "--type", "process", "--install-policy", "never"]
-    return Service("worker", command, {"PREFECT_WORKER_QUERY_SECONDS": "3"}, workspace.logs / "worker.log")
+    environment = caller_environment(workspace, api) | {"PREFECT_WORKER_QUERY_SECONDS": "3"}
+    return Service("worker", command, environment, workspace.logs / "worker.log")
 
 
 def _listening(endpoint: Endpoint) -> list[str]:
@@ -126,3 +150,45 @@ def _own_names() -> list[str]:
     cards = psutil.net_if_addrs().values()
     addresses = [found.address for card in cards for found in card if found.family == socket.AF_INET]
     return ["localhost", socket.gethostname(), *addresses]
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A deployment of prefect.yaml, as one workspace has it."""
+
+    kind: Kind
+    flow: str
+    name: str
+    cron: str
+    pool: str
+
+    @property
+    def address(self) -> str:
+        return f"{self.flow}/{self.name}"
+
+
+def planned(settings: Settings) -> list[Planned]:
+    """In the order of prefect.yaml."""
+    suffix, pool = _suffix(settings), own_pool(settings)
+    return [
+        Planned("pipeline", "nqtm", f"full-pipeline{suffix}", settings.retrain, settings.training_pool or pool),
+        Planned("poll", "nqtm-ingest", f"poll{suffix}", settings.poll, pool),
+        Planned("gc", "nqtm-gc", f"gc{suffix}", settings.gc, pool),
+    ]
+
+
+def own_pool(settings: Settings) -> str:
+    """That of the worker of `nqtm up`."""
+    return f"nqtm{_suffix(settings)}"
+
+
+def _suffix(settings: Settings) -> str:
+    return settings.deployment_suffix and f"-{settings.deployment_suffix}"
+
+
+class Deployed(BaseModel, frozen=True):
+    name: str
+    pool: str
+    workers: int  # Those that are online.
+    next_run: datetime | None
+    last_fault: Entry | None  # Its last run, if that failed or crashed.

@@ -34,7 +34,7 @@ class Endpoint:
         try:
             ip_address(self.host)
         except ValueError:
-            raise InputError(f"--host is {self.host!r}, but must be an IP address, such as 0.0.0.0 for all.") from None
+            raise InputError(f"`host` is {self.host!r}, but must be an IP address, such as 0.0.0.0 for all.") from None
 
     @property
     def is_exposed(self) -> bool:
@@ -61,7 +61,7 @@ class Endpoint:
         except OSError as error:
             cause = os.strerror(error.errno or 0)
             if error.errno == errno.EADDRNOTAVAIL:
-                raise InputError(f"{self.host} is no address of this machine: choose another --host.") from None
+                raise InputError(f"{self.host} is no address of this machine: choose another `host`.") from None
             raise InputError(f"Port {self.port} cannot be used ({cause}): choose another {flag}.") from None
 
 
@@ -103,13 +103,14 @@ class Service:
             )
 
     def wait_until_ready(self) -> None:
+        """The address is plain HTTP on this machine, so no certificates are loaded."""
         deadline = time.monotonic() + START_SECONDS
-        with httpx.Client(trust_env=False, timeout=5) as client:
+        with httpx.Client(trust_env=False, verify=False, timeout=5) as client:
             while self.running and time.monotonic() < deadline:
                 with suppress(httpx.TransportError):
                     if self.health_url is None or client.get(self.health_url).is_success:
                         return
-                time.sleep(0.1)
+                time.sleep(0.05)
         raise ServiceError(f"The {self.name} did not start: see {self.log}.")
 
     def revive(self) -> None:

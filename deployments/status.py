@@ -1,24 +1,25 @@
 """How a workspace is doing, and what of that needs a person."""
 
+import warnings
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import httpx
 from pydantic import BaseModel
 
-from nqtm import disk
-from nqtm.addresses import Addresses
-from nqtm.deployments.session import check_api, standing_api, use_api
-from nqtm.errors import InputError, ServiceError
-from nqtm.journal import Entry, Kind, last_entry
-from nqtm.settings import Settings
+from nqtm.base.files import size_in_words
+from nqtm.base.records import Record
+from nqtm.deployments.calling import Call, call_prefect
+from nqtm.deployments.servers import Deployed, standing_api
+from nqtm.errors import InputError, ServiceError, UncheckedWarning
 from nqtm.sources.urls import redact
-from nqtm.store.health import FAILURES, SourceHealth, StoreHealth, source_health, store_health
-from nqtm.workspace import Workspace
-
-if TYPE_CHECKING:
-    from nqtm.deployments.health import Deployed
+from nqtm.store.sources import FAILURES, SourceHealth, StoreHealth, source_health, store_health
+from nqtm.tracking.champion import current_champion
+from nqtm.tracking.location import remote_uri, running_ui
+from nqtm.workspace import Addresses, Workspace, disk
+from nqtm.workspace.journal import Entry, Kind, last_entry
+from nqtm.workspace.settings import Settings
 
 LEAST_FREE = 500_000_000
 ANSWER_SECONDS = 10
@@ -48,7 +49,7 @@ class Disk(BaseModel, frozen=True):
     parts: dict[str, int]
 
 
-class Status(BaseModel, frozen=True):
+class Status(Record, frozen=True):
     ok: bool
     problems: list[str]
     workspace: str
@@ -76,9 +77,9 @@ def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | N
     problems += troubles
     problems += _failing([source for source in sources if source.saved])
     if max_age and not (champion and champion.age_seconds <= max_age.total_seconds()):
-        problems.append("The champion is older than --max-age." if champion else "There is no champion.")
+        problems.append("The champion is older than `max_age`." if champion else "There is no champion.")
     if room.free < LEAST_FREE:
-        problems.append(f"The disk has only {disk.in_words(room.free)} free: make room, as with `nqtm gc`.")
+        problems.append(f"The disk has only {size_in_words(room.free)} free: make room, as with `nqtm gc`.")
     return Status(
         ok=not problems,
         problems=problems,
@@ -101,17 +102,13 @@ def _polls(settings: Settings) -> bool:
     return settings.poll != "off" and bool(settings.sources)
 
 
-def _prefect(workspace: Workspace, settings: Settings) -> tuple[list[Server], "dict[Kind, Deployed]"]:
+def _prefect(workspace: Workspace, settings: Settings) -> tuple[list[Server], dict[Kind, Deployed]]:
     if not (api := standing_api(workspace)) or not workspace.exists():
         return [], {}
-    use_api(workspace, api)
-    from nqtm.deployments.health import read_deployed
-
     try:
-        check_api()
+        deployed = call_prefect(workspace, api, Call("nqtm.deployments.apply:read_deployed", [workspace, settings]))
     except ServiceError as error:
         return [Server(name="Prefect", address=redact(api), error=str(error))], {}
-    deployed = read_deployed(workspace, settings)
     workers = [
         Server(name="worker", address=pool, error=None if online else f"No worker of the pool {pool} is online.")
         for pool, online in {deployment.pool: deployment.workers for deployment in deployed.values()}.items()
@@ -121,28 +118,20 @@ def _prefect(workspace: Workspace, settings: Settings) -> tuple[list[Server], "d
 
 def _mlflow(workspace: Workspace, settings: Settings) -> tuple[list[Server], Champion | None, list[str]]:
     """Its server if it has one, the champion, and why that does not load."""
-    from nqtm.tracking.connection import connect, has_store
-    from nqtm.tracking.database import remote_uri
-    from nqtm.tracking.links import running_ui
-    from nqtm.tracking.registry import Registry
-
     ui = running_ui(workspace)
     servers = [Server(name="MLflow", address=ui, error=_silence(ui))] if ui else []
-    if not has_store(workspace) or (remote_uri() and servers and servers[0].error):  # Its client would retry for long.
+    if remote_uri(workspace) and servers and servers[0].error:
         return servers, None, []
-    champion = None
     try:
-        with connect(workspace, settings) as connection:
-            registry = Registry(connection)
-            if version := registry.champion():
-                age = (datetime.now(UTC) - version.created).total_seconds()
-                champion = Champion(
-                    version=version.number, created=version.created, age_seconds=age, held=registry.held()
-                )
-                registry.folder(version)
+        with warnings.catch_warnings(record=True, action="always", category=UncheckedWarning) as doubts:
+            found = current_champion(workspace, settings)
     except (InputError, ServiceError, OSError) as error:
-        return servers, champion, [f"The champion does not load. {error}"]
-    return servers, champion, []
+        return servers, None, [f"The champion does not load. {error}"]
+    if found is None:
+        return servers, None, []
+    version, age = found.version, (datetime.now(UTC) - found.version.created).total_seconds()
+    champion = Champion(version=version.number, created=version.created, age_seconds=age, held=found.held)
+    return servers, champion, [str(doubt.message) for doubt in doubts if doubt.category is UncheckedWarning]
 
 
 def _silence(ui: str) -> str | None:
@@ -155,7 +144,7 @@ def _silence(ui: str) -> str | None:
     return f"MLflow at {ui} does not answer."
 
 
-def _runs(last: Entry | None, deployed: "Deployed | None") -> Runs:
+def _runs(last: Entry | None, deployed: Deployed | None) -> Runs:
     """Only Prefect knows of a run that died before it could write to the journal."""
     fault = deployed.last_fault if deployed else None
     if fault and (last is None or last.started < fault.started):
@@ -178,6 +167,13 @@ def _failing(saved: list[SourceHealth]) -> Iterator[str]:
 
 
 def _disk(workspace: Workspace) -> Disk:
-    folders = (workspace.store, workspace.cache, workspace.mlflow, workspace.prefect, workspace.logs)
+    folders = (
+        workspace.store,
+        workspace.cache,
+        workspace.mlflow,
+        workspace.prefect,
+        workspace.logs,
+        workspace.champion,
+    )
     parts = {path.stem: disk.bytes_in(path) for path in (*folders, workspace.assignments)}
     return Disk(used=sum(parts.values()), free=disk.free_bytes(workspace.root), parts=parts)

@@ -8,25 +8,12 @@ import runpy
 import signal
 import sys
 import threading
-from contextlib import suppress
 
-import psutil
-
-from nqtm.startup import collect_garbage_less
-
-
-def _end_with_parent(lifeline: int) -> None:
-    while os.read(lifeline, 1):
-        pass
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            child.kill()
-    os._exit(1)
-
+from nqtm.base.process import collect_garbage_less, end_with_parent
 
 if __name__ == "__main__":
     collect_garbage_less()
-    threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
+    threading.Thread(target=end_with_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # A script's background job inherits an ignored SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)

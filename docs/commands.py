@@ -1,10 +1,12 @@
-"""Writes the commands' part of reference.md, from their own help: python docs/commands.py"""
+"""Writes the settings and the commands into reference.md, from their own help: python docs/commands.py"""
 
 from pathlib import Path
 
 import typer.main
 
+from nqtm.base.options import OPTIONS, SCHEDULE
 from nqtm.cli.app import app
+from nqtm.workspace.settings import MODEL_SETTINGS, Settings
 
 PAGE = Path(__file__).with_name("reference.md")
 MARK = "<!-- From here on, docs/commands.py writes the page. -->\n"
@@ -36,6 +38,22 @@ def meaning(parameter):
     return (said + (" Required." if parameter.required and is_option(parameter) else "")).replace("*", r"\*")
 
 
+def settings():
+    groups = {
+        "A run saves any of these that it was given, or the next scheduled run would undo it. A run that fails, or "
+        "whose model the gate refuses, saves none.": (*MODEL_SETTINGS, "reference"),
+        "`nqtm schedule` saves these, and applies them at once if a server runs:": SCHEDULE,
+    }
+    groups["The rest:"] = [name for name in Settings.model_fields if not any(name in some for some in groups.values())]
+    lines = []
+    for opening, names in groups.items():
+        lines += ["", opening, "", "| Setting | Default | Is |", "|---|---|---|"]
+        for option in map(OPTIONS.get, names):
+            default = "none" if option.default in ("", ()) else f"`{option.default}`"
+            lines.append(f"| `{option.name}` | {default} | " + option.help.text.replace("*", r"\*") + " |")
+    return "\n".join(lines) + "\n"
+
+
 def commands():
     """An option is explained where it first comes."""
     lines, first = [], {}
@@ -56,7 +74,7 @@ def commands():
 
 
 def page():
-    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + commands()
+    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + settings() + "\n## Commands\n" + commands()
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from nqtm.text.demo import demo_file
+from nqtm.store.demo import demo_file
 
 CUT = "2025-04-07"
 WIDTH, HEIGHT = 1080, 1560  # Of each of the two views of the page.

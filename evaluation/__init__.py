@@ -3,12 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nqtm.evaluation.assessment import Assessment, TopicAssessment, assess
 from nqtm.evaluation.coherence.measures import MEASURES, Measure
 from nqtm.evaluation.labels import Agreement, agreement
 from nqtm.evaluation.reference.index import Reference, reference_from_texts
 from nqtm.evaluation.reference.opening import open_reference, reference_fingerprint
-from nqtm.evaluation.scoring import Score, Scorecard, score_topics, topic_coherence
+from nqtm.evaluation.scoring import Assessment, Score, Scorecard, TopicAssessment, assess, score_topics, topic_coherence
 from nqtm.evaluation.topic_files import read_topics, write_topics
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from scipy import sparse
 from nqtm.evaluation import assess, reference_from_texts
 from nqtm.inference.predictor import Predictor
 from nqtm.text.corpus import Corpus
-from nqtm.topics.matching import seen_texts
+from nqtm.topics.ids import seen_texts
 
 SAMPLE = 60_000
 # A topic's word frequencies lean on the corpus's by as much as this many words.

@@ -7,10 +7,15 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from nqtm.evaluation.coherence import chance
 from nqtm.evaluation.coherence.counts import frequencies
 from nqtm.evaluation.coherence.measures import Measure, measure_terms
-from nqtm.evaluation.coherence.words import spell, top_words
+from nqtm.evaluation.coherence.terms import (
+    beats_chance,
+    random_from_reference,
+    random_from_vocabulary,
+    spell,
+    top_words,
+)
 from nqtm.evaluation.reference.index import Reference
 from nqtm.model.uniqueness import topic_uniqueness
 
@@ -79,9 +84,9 @@ def score_topics(
     distinct = list({term for topic in terms for term in topic})
     frequency = dict(zip(distinct, frequencies(reference, distinct).tolist(), strict=True))
     if vocabulary is None:
-        random = chance.from_reference(terms, frequency, reference)
+        random = random_from_reference(terms, frequency, reference)
     else:
-        random = chance.from_vocabulary(terms, reference.terms(list(vocabulary)))
+        random = random_from_vocabulary(terms, reference.terms(list(vocabulary)))
 
     described = []
     for topic, tu in zip(spelled, topic_uniqueness(terms), strict=True):
@@ -102,7 +107,7 @@ def score_topics(
                 mean=fmean(own),
                 scores=own,
                 random=fmean(by_chance),
-                too_small=not chance.beats(own, by_chance),
+                too_small=not beats_chance(own, by_chance),
             )
         )
         floored = [
@@ -170,3 +175,45 @@ def _topics(which: list[bool]) -> str:
         return "each topic"
     places = [str(place) for place, chosen in enumerate(which, 1) if chosen]
     return f"the topic{'s' * (len(places) > 1)} in place {', '.join(places)} of the list"
+
+
+TOP_WORDS = 15
+
+
+class TopicAssessment(TopicWords):
+    c_v: float
+    npmi: float
+
+
+class Assessment(BaseModel):
+    reference: str
+    c_v: float
+    npmi: float
+    tu: float
+    coverage: float
+    missing: list[str]
+    random_c_v: float
+    random_npmi: float
+    too_small: bool  # By C_V or by NPMI, random words score about as well. The first warning says by which.
+    warnings: list[str]
+    topics: list[TopicAssessment]
+
+
+def assess(
+    topics: Iterable[Sequence[str]], reference: Reference, vocabulary: Sequence[str] | None = None
+) -> Assessment:
+    """C_V (γ = 1), NPMI, TU and coverage of each topic's top 15 words, with no floor."""
+    card = score_topics(topics, reference, [Measure("c_v"), Measure("npmi")], vocabulary, TOP_WORDS)
+    c_v, npmi = card.scores
+    return Assessment(
+        **card.model_dump(exclude={"scores", "topics"}),
+        c_v=c_v.mean,
+        npmi=npmi.mean,
+        random_c_v=c_v.random,
+        random_npmi=npmi.random,
+        too_small=c_v.too_small or npmi.too_small,
+        topics=[
+            TopicAssessment(**topic.model_dump(), c_v=c_v.scores[number], npmi=npmi.scores[number])
+            for number, topic in enumerate(card.topics)
+        ],
+    )

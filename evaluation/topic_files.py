@@ -1,17 +1,21 @@
-"""Files of topics: a topic a line, best word first, or JSON."""
+"""Reading, writing and scoring files of topics: a topic a line, best word first, or JSON."""
 
 import csv
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from nqtm.base.files import writing_output
+from nqtm.base.records import Record
 from nqtm.errors import InputError
-from nqtm.evaluation.coherence.words import check_topic
-from nqtm.files import writing_output
-from nqtm.sources.decoding import decode
-from nqtm.sources.errors import NoHeadlinesError
+from nqtm.evaluation.coherence.measures import MEASURES, Measure
+from nqtm.evaluation.coherence.terms import check_topic
+from nqtm.evaluation.reference.index import Reference
+from nqtm.evaluation.scoring import Scorecard, score_topics
+from nqtm.sources.files import decode
+from nqtm.sources.table import NoHeadlinesError
 
 _LARGEST = 16 << 20
 _SEPARATOR = re.compile(r"[;]|,(?!\d{3}\b)|(?<!\d),")  # The comma of 1,000 is part of a word.
@@ -116,3 +120,48 @@ def _json_words(topic: Any) -> Any:
     if isinstance(words, list):
         return [word[0] if isinstance(word, list) and word else word for word in words]
     return [words]
+
+
+class FileScores(Record, frozen=True):
+    """What `nqtm score` found. Each card starts with the scores of the `asked` measures, and NPMI always joins C_V."""
+
+    reference: str
+    documents: int
+    tokens: int
+    asked: int
+    cards: dict[str, Scorecard]  # By file.
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each file and measure."""
+        rows = []
+        for file, card in self.cards.items():
+            for score in card.scores[: self.asked]:
+                rows.append({"file": file, **score.model_dump(), **card.model_dump(exclude={"scores"})})
+                if score.measure == "c_v":
+                    npmi = next(other for other in card.scores if other.measure == "npmi")
+                    rows[-1].update(npmi=npmi.mean, too_small=score.too_small or npmi.too_small)
+        return rows
+
+
+def score_files(
+    files: Sequence[str | Path],
+    reference: Callable[[], Reference],
+    measures: Sequence[str],
+    window: int | None,
+    floor: int | str,
+    gamma: int,
+    vocabulary: str | Path | None,
+    words: int | None,
+) -> FileScores:
+    """The reference is opened last, since it may have to be indexed."""
+    names = ",".join(measures).lower().replace(",", " ").split() or ["c_v"]
+    least: Any = int(floor) if str(floor).isdecimal() else str(floor).lower()  # Measure checks it.
+    asked = [Measure(name, window, least, gamma) for name in (MEASURES if "all" in names else dict.fromkeys(names))]
+    wanted = [*asked, Measure("npmi")] if "c_v" in names and "npmi" not in names and "all" not in names else asked
+    models = {str(file): read_topics(file) for file in files}
+    known = read_text(vocabulary).replace(",", " ").split() if vocabulary else None
+    opened = reference()
+    cards = {file: score_topics(topics, opened, wanted, known, words) for file, topics in models.items()}
+    return FileScores(
+        reference=opened.name, documents=opened.documents, tokens=opened.tokens, asked=len(asked), cards=cards
+    )

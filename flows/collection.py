@@ -3,8 +3,8 @@
 from prefect import flow, get_run_logger
 
 from nqtm.flows.context import cancel_missed_runs, in_users_folder, report_failure
-from nqtm.tasks.retries import retried
-from nqtm.tracking.collection import collect
+from nqtm.tasks.wrapping import retried
+from nqtm.tracking.retention import collect
 from nqtm.workspace import Workspace
 
 

@@ -13,17 +13,29 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled
 
-from nqtm.topics.digest import slack_escape
-from nqtm.tracking import webhook
+from nqtm.base.markup import slack_escape
+from nqtm.news import webhook
+from nqtm.sources.urls import reveal
 from nqtm.workspace import Workspace
-
-SCHEDULED = "auto-scheduled"
+from nqtm.workspace.journal import SCHEDULED
+from nqtm.workspace.settings import Settings
 
 
 def in_users_folder() -> chdir[str]:
     """A worker runs a flow in a temporary folder. Relative paths mean the one that it was deployed from."""
     folder = os.environ.get("NQTM_DEPLOYED_FROM", "")
     return chdir(folder if folder and Path(folder).is_dir() else ".")
+
+
+def real_sources(parameter: list[str] | str | None) -> list[str]:
+    """With the tokens that were kept out of the parameter."""
+    return reveal(*([parameter] if isinstance(parameter, str) else parameter or []))
+
+
+def real_settings(workspace: Workspace, **flags: Any) -> Settings:
+    if flags.get("reference"):
+        (flags["reference"],) = reveal(flags["reference"])
+    return workspace.settings(**flags)
 
 
 def is_scheduled() -> bool:

@@ -1,106 +1,123 @@
-"""The whole pipeline: `nqtm run`, and the deployment nqtm/full-pipeline."""
+"""The whole pipeline: once, as `nqtm run` and the deployment nqtm/full-pipeline, or step by step through an archive."""
 
-from functools import partial
-from typing import Literal
+from datetime import datetime, timedelta
+from typing import Any
 
 from prefect import flow, get_run_logger
 
-from nqtm.disk import naming_a_full_disk
-from nqtm.flows.context import cancel_missed_runs, in_users_folder, is_scheduled, report_failure
-from nqtm.flows.demo import demo_source
-from nqtm.flows.outcome import Outcome
-from nqtm.flows.retraining import retrain
-from nqtm.flows.tokens import real_settings, real_sources
-from nqtm.journal import journalled
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.word_lists import words_or_file
+from nqtm.base.options import RUN, TRAINING, ReadOptions, among, reading, taking
+from nqtm.base.progress import progress
+from nqtm.errors import InputError, ServiceError
+from nqtm.flows.context import (
+    cancel_missed_runs,
+    in_users_folder,
+    is_scheduled,
+    real_settings,
+    real_sources,
+    report_failure,
+)
+from nqtm.retraining.candidate import Candidate
+from nqtm.retraining.outcome import Outcome, conclude, without_training
+from nqtm.retraining.plan import decide, reason_to_wait
+from nqtm.retraining.window import replay_steps
+from nqtm.sources.files import words_or_file
+from nqtm.store.demo import demo_source
+from nqtm.store.results import IngestResult
+from nqtm.tasks import retraining as tasks
 from nqtm.tasks.ingest import ingest
-from nqtm.tasks.notify import send_digest
+from nqtm.topics.editing import read_edits
+from nqtm.tracking.location import remote_uri
 from nqtm.workspace import Workspace
+from nqtm.workspace.disk import naming_a_full_disk
+from nqtm.workspace.journal import journalled
+from nqtm.workspace.settings import Settings
 
 
 @flow(name="nqtm", persist_result=False, on_failure=[report_failure], on_crashed=[report_failure])
-def full_pipeline(
-    sources: list[str] | str | None = None,
-    workspace: str | None = None,
-    topics: int | Literal["auto"] | None = None,
-    preset: Literal["default", "semantic", "paper", "qtm", "vq-vae"] | None = None,
-    seed: int | None = None,
-    reference: str | None = None,
-    device: str | None = None,
-    window_days: int | None = None,
-    min_df: int | Literal["auto"] | None = None,
-    stop_words: list[str] | str | None = None,
-    language: str | None = None,
-    embedding_model: str | None = None,
-    text_column: str | None = None,
-    date_column: str | None = None,
-    label_column: str | None = None,
-    date_format: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    fresh: bool = False,
-    demo: bool = False,
-) -> Outcome:
+@taking(RUN, by_place=True)
+def full_pipeline(sources: list[str] | str | None = None, workspace: str | None = None, **options: Any) -> Outcome:
     """Ingest, preprocess, train, evaluate and register. A setting that is left out is as in nqtm.toml.
 
     Args:
         sources: Files, folders, globs or URLs to read, beside the sources of nqtm.toml.
         workspace: The folder that holds all state.
-        topics: How many topics to find; auto lets the headlines decide.
-        preset: The recipe to train with.
-        seed: The seed of all random choices.
-        reference: A corpus, or an index of one, to score on; none scores on the training texts.
-        device: Where to train: auto, cpu, cuda or cuda:N.
-        window_days: Train on this many days up to the newest headline; 0 takes all.
-        min_df: The fewest headlines that a word must occur in.
-        stop_words: Words to ignore beside the usual ones, or a file of them.
-        language: Language codes such as en or de,fr; auto detects them.
-        embedding_model: For the semantic preset, a sentence-embedding model's name or folder.
-        text_column: The column of the sources that holds the texts.
-        date_column: The column that holds the dates.
-        label_column: A column of known classes, used only for scoring.
-        date_format: How dates are written, such as %d/%m/%Y.
-        sheet: The sheet to read from a workbook.
-        encoding: The encoding of the sources, such as cp1252.
-        fresh: Start anew, not from the champion. Topics still keep their ids.
-        demo: Run on the made-up sample, in a workspace that holds nothing else.
     """
     cancel_missed_runs()
     with in_users_folder():
-        home = Workspace.find(workspace)
-        read_settings = partial(
-            real_settings,
-            home,
-            topics=topics,
-            preset=preset,
-            seed=seed,
-            reference=reference,
-            device=device,
-            window_days=window_days,
-            min_df=min_df,
-            stop_words=words_or_file(stop_words),
-            language=language,
-            embedding_model=embedding_model,
-        )
-        read_settings()  # A slip is refused before any wait.
-        given = real_sources(sources)
-        if demo:
-            given = [demo_source(home, given)]
-        options = ReadOptions(text_column, date_column, label_column, date_format, sheet, encoding)
-        with journalled(home, "pipeline") as conclude, naming_a_full_disk(home.root):
-            settings = read_settings()  # The run that held the lock may have changed them.
-            ingested = ingest(home, settings, given, options)
-            outcome = retrain(home, settings, ingested, fresh=fresh, may_wait=is_scheduled())
-            conclude(" ".join(outcome.news()))
-        trained = outcome.status in ("promoted", "kept")
-        warnings = outcome.warnings + (send_digest(home, settings, outcome.news()) if trained else [])
-    return _logged(outcome.model_copy(update={"warnings": warnings}))
-
-
-def _logged(outcome: Outcome) -> Outcome:
+        home, given = Workspace.find(workspace), real_sources(sources)
+        flags = among(options, TRAINING) | {"stop_words": words_or_file(options.get("stop_words"))}
+        real_settings(home, **flags)  # A slip is refused before any wait.
+        if options.get("demo"):
+            given = [demo_source(home, given, shared_registry=bool(remote_uri(home)))]
+        with journalled(home, "pipeline") as last_word, naming_a_full_disk(home.root):
+            settings = real_settings(home, **flags)  # The run that held the lock may have changed them.
+            ingested = ingest(home, settings, given, reading(options))
+            outcome = retrain(home, settings, ingested, fresh=options.get("fresh", False), may_wait=is_scheduled())
+            last_word(" ".join(outcome.news()))
+        if outcome.status in ("promoted", "kept") and settings.webhook.get_secret_value():
+            outcome = _notify(home, settings, outcome)
     for line in outcome.news():
         get_run_logger().info("%s", line)
     if outcome.saved_settings:
         get_run_logger().info("Saved in nqtm.toml: %s.", ", ".join(outcome.saved_settings))
+    return outcome
+
+
+@flow(name="nqtm-backfill", persist_result=False)
+def backfill(
+    sources: list[str], workspace: str, every: timedelta, flags: dict[str, Any], options: ReadOptions
+) -> list[Outcome]:
+    """Retrain at each step through the store's dates. Run again, it goes on after the last step that was made."""
+    home, outcomes = Workspace.find(workspace), []
+    with journalled(home, "pipeline") as last_word:
+        settings = real_settings(home, **flags)
+        ingested = ingest(home, settings, real_sources(sources), options)
+        ends = replay_steps(home, ingested, every, tasks.replayed_until(home, settings))
+        with progress("Backfill", len(ends)) as advance:
+            for end in ends:
+                outcome = retrain(home, settings, ingested, fresh=False, may_wait=end != ends[-1], until=end)
+                outcomes.append(outcome.model_copy(update={"until": end}))
+                advance(1)
+        last_word(" ".join(outcome.news()))
+    return outcomes
+
+
+def retrain(
+    workspace: Workspace,
+    settings: Settings,
+    ingested: IngestResult,
+    *,
+    fresh: bool,
+    may_wait: bool,
+    until: datetime | None = None,
+) -> Outcome:
+    """One pass from the store to the registry. The caller holds the workspace's "pipeline" lock."""
+    window = tasks.select(workspace, settings.window_days, until)
+    plan = tasks.plan(workspace, settings, window, fresh)
+    if outcome := without_training(plan, reason_to_wait(settings, window, plan) if may_wait else None):
+        champion = tasks.assign(workspace, settings, until)
+    else:
+        ingested.require_headlines(window.size)
+        corpus = tasks.preprocess(workspace, settings, window)
+        trained = tasks.train(workspace, settings, window, corpus, plan.start)
+        model = tasks.look_up(workspace, settings, trained) or tasks.identify(workspace, plan, window, corpus, trained)
+        scores = tasks.evaluate(workspace, settings, window, corpus, model)
+        comparison = tasks.compare(workspace, window, corpus, trained, plan.champion)
+        verdict = decide(plan, trained.digest, comparison)
+        candidate = Candidate(settings, plan, window, corpus, trained, model, scores, comparison, verdict)
+        run = tasks.log_run(workspace, candidate)
+        version, champion = tasks.register(workspace, settings, run, until)
+        outcome = candidate.outcome(run, version, champion, read_edits(workspace))
+    if outcome.run_id:
+        outcome = tasks.report(workspace, settings, outcome, ingested.duplicates)
+    return conclude(outcome, workspace, settings, window, ingested, champion)
+
+
+def _notify(workspace: Workspace, settings: Settings, outcome: Outcome) -> Outcome:
+    """A webhook that is down never fails the run."""
+    try:
+        tasks.notify(workspace, settings, outcome.news())
+    except (InputError, ServiceError) as error:
+        get_run_logger().warning("%s", error)
+        return outcome.model_copy(update={"warnings": [*outcome.warnings, f"The digest was not sent. {error}"]})
     return outcome

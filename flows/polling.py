@@ -1,12 +1,12 @@
-"""Polling alone, which imports neither MLflow nor the model."""
+"""Polling: the deployment nqtm-ingest/poll."""
 
 from prefect import flow, get_run_logger
 
+from nqtm.base.options import ReadOptions
 from nqtm.flows.context import cancel_missed_runs, in_users_folder, report_failure
-from nqtm.journal import journalled
-from nqtm.sources.options import ReadOptions
-from nqtm.tasks.ingest import ingest
+from nqtm.tasks.ingest import catch_up, ingest
 from nqtm.workspace import Workspace
+from nqtm.workspace.journal import journalled
 
 
 @flow(name="nqtm-ingest", persist_result=False, on_failure=[report_failure])
@@ -20,11 +20,8 @@ def poll(workspace: str | None = None) -> None:
     with in_users_folder():
         home = Workspace.find(workspace)
         settings = home.settings()
+        catch_up(home, settings)
         if settings.sources:
             with journalled(home, "poll") as conclude:
-                result = ingest(home, settings, [], ReadOptions())
-                news = f"Added {result.added:,} headline{'s' * (result.added != 1)}."
-                if result.failures:
-                    news += f" Of the sources, {len(result.failures):,} failed."
-                conclude(news)
+                conclude(news := ingest(home, settings, [], ReadOptions()).news())
             get_run_logger().info(news)

@@ -1,4 +1,4 @@
-"""The errors that users are meant to read."""
+"""The errors and warnings that users are meant to read."""
 
 import json
 import shlex
@@ -6,13 +6,22 @@ from importlib.metadata import PackageNotFoundError, distribution
 from importlib.util import find_spec
 from urllib.parse import unquote, urlsplit
 
+HELD = "A rollback holds version {} as the champion, until the next `nqtm promote`."
+
 
 class InputError(ValueError):
-    """Bad input or usage. The message is one line that names the cause and the cure, and trying again cannot help."""
+    """Bad input or usage. The message is one line that names the cause and the cure, and trying again cannot help.
+
+    It names an option as Python does, in backticks. The command line shows that as the flag.
+    """
 
 
 class ServiceError(RuntimeError):
     """A server that nqtm needs is down or did not start. The message is one line that says where to look."""
+
+
+class UncheckedWarning(UserWarning):
+    """An answer came from the workspace's copy of the champion, since the registry could not be asked."""
 
 
 def one_line(error: BaseException) -> str:

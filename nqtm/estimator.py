@@ -14,18 +14,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nqtm.embeddings import Embedder, lasting_sample
+from nqtm.base.records import records_html
 from nqtm.errors import InputError
+from nqtm.fitting.embeddings import Embedder, lasting_sample
+from nqtm.fitting.persistence import DECODER_ARRAYS, SavedModel, reading_model, write_model
 from nqtm.inference.encoder import Floats
 from nqtm.inference.predictor import Predictor, Topic
 from nqtm.inference.texts import as_texts
 from nqtm.model.presets import PRESETS
-from nqtm.persistence import DECODER_ARRAYS, SavedModel, reading_model, write_model
-from nqtm.text.corpus import Corpus
-from nqtm.text.settings import TextSettings
-from nqtm.topics.describing import describe
-from nqtm.topics.notebook import topics_html
-from nqtm.topics.words import top_words
+from nqtm.text.corpus import Corpus, TextSettings
+from nqtm.topics.words import describe, top_words
 
 
 class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -102,7 +100,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def text_settings(self) -> TextSettings:
         """How this model turns texts into words."""
         self._check_settings()
-        style: Literal["default", "paper"] = "default" if PRESETS[self.preset].taught else "paper"
+        style = PRESETS[self.preset].text_style
         min_df = self.min_df if self.min_df == "auto" else int(self.min_df)
         return TextSettings(style=style, min_df=min_df, stop_words=tuple(self.stop_words), language=self.language)
 
@@ -129,7 +127,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         cut short goes on from there, if it is given the same arguments, settings and whole number for `random_state`.
         """
         # Here, so that loading a model and predicting never import torch.
-        from nqtm.continuation import start_from
+        from nqtm.fitting.continuation import start_from
         from nqtm.model.checkpoint import discard
         from nqtm.model.device import resolve_device
         from nqtm.model.fitting import TEACHER_TEXTS, Embeddings, check_size, fit_network
@@ -235,7 +233,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _html_repr(self) -> str:
         """scikit-learn's hook for notebooks."""
-        return topics_html(repr(self), self.topics_) if hasattr(self, "predictor_") else str(super()._html_repr())
+        return records_html(repr(self), self.topics_) if hasattr(self, "predictor_") else str(super()._html_repr())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -14,10 +14,10 @@ from prefect.futures import PrefectWrappedFuture
 from prefect.settings import get_current_settings
 from prefect.task_runners import ProcessPoolTaskRunner
 
+from nqtm.base.code import Code, code_hash
+from nqtm.base.progress import progress
 from nqtm.errors import InputError, ServiceError, require_extra
-from nqtm.progress import progress
 from nqtm.sources.urls import redact
-from nqtm.tasks.caching import code_hash
 from nqtm.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -93,9 +93,9 @@ class Cluster:
 
 
 @contextmanager
-def cluster(address: str, workspace: Workspace, modules: Sequence[str]) -> Iterator[Workers]:
-    """The workers must see the workspace and Prefect, and have the same code in `modules`."""
-    require_extra("cluster", "prefect_dask", "--scheduler")
+def cluster(address: str, workspace: Workspace, code: Sequence[Code]) -> Iterator[Workers]:
+    """The workers must see the workspace and Prefect, and have the same `code`."""
+    require_extra("cluster", "prefect_dask", "`scheduler`")
     from prefect_dask.task_runners import DaskTaskRunner
 
     with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as runner:
@@ -105,7 +105,7 @@ def cluster(address: str, workspace: Workspace, modules: Sequence[str]) -> Itera
                 client.wait_for_workers(1, WORKER_SECONDS)
             except TimeoutError:
                 raise ServiceError(f"No worker joined {address} in {WORKER_SECONDS} s: start `dask worker`.") from None
-            expected = workspace.cache, modules, code_hash(*modules), str(get_current_settings().api.url)
+            expected = workspace.cache, code, code_hash(*code), str(get_current_settings().api.url)
             for name, fault in client.run(_fault, *expected, on_error="return").items():
                 if fault:
                     raise InputError(f"The worker {name} {_told(fault)}.")
@@ -121,16 +121,16 @@ def _reaching(address: str) -> Iterator[None]:
     except InputError:
         raise
     except ValueError as error:
-        raise InputError(f"--scheduler is {address!r} ({error}): give an address such as tcp://HOST:8786.") from None
+        raise InputError(f"`scheduler` is {address!r} ({error}): give an address such as tcp://HOST:8786.") from None
     except OSError:
         raise ServiceError(f"The Dask scheduler at {address} does not answer: check it, and run this again.") from None
 
 
-def _fault(cache: Path, modules: Sequence[str], code: str, api: str) -> str | None:
+def _fault(cache: Path, code: Sequence[Code], expected: str, api: str) -> str | None:
     """What keeps the worker that runs this from training cells."""
     if not cache.is_dir():
         return f"cannot see {cache.parent}: put the workspace where all machines have it under one path"
-    if code_hash(*modules) != code:
+    if code_hash(*code) != expected:
         return "runs another nqtm than this one: install the same, and restart it"
     with SyncPrefectClient(api) as prefect:
         if prefect.api_healthcheck():

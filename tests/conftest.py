@@ -17,7 +17,7 @@ from hypothesis import HealthCheck, settings
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from nqtm.startup import collect_garbage_less
+from nqtm.base.process import collect_garbage_less
 
 collect_garbage_less()
 _UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
@@ -144,7 +144,7 @@ def nqtm(tmp_path):
 @pytest.fixture(scope="session")
 def news(tmp_path_factory):
     """The made-up sample as two files: `early`, and `late`, in which a volcano erupts."""
-    from nqtm.text.demo import demo_file
+    from nqtm.store.demo import demo_file
 
     folder = tmp_path_factory.mktemp("news")
     header, *rows = demo_file().read_text(encoding="utf-8").splitlines()
@@ -169,9 +169,12 @@ class Served:
         from prefect.context import SettingsContext
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
+        from nqtm.deployments.answering import perform
+
         with temporary_settings({PREFECT_API_URL: self.prefect_api}), pytest.MonkeyPatch.context() as patch:
             # Threads read this one. With no address there, the one that sends events starts a server of its own.
             patch.setattr("prefect.context.GLOBAL_SETTINGS_CONTEXT", SettingsContext.get())
+            patch.setattr("nqtm.deployments.calling.run_flow", lambda workspace, call, head_start: perform(call))
             yield
 
 
@@ -193,16 +196,6 @@ def served(tmp_path_factory, news):
         yield Served(nqtm, workspace, addresses["prefect_api"], addresses["mlflow_ui"], first_run, second_run)
 
 
-@pytest.fixture(scope="session")
-def _empty_mlflow(tmp_path_factory):
-    from nqtm.tracking.database import open_database
-    from nqtm.workspace import Workspace
-
-    workspace = Workspace(tmp_path_factory.mktemp("empty"))
-    open_database(workspace)
-    return workspace.mlflow
-
-
 @pytest.fixture
 def in_process(served):
     """Let flows run in this process, which saves a command's start-up."""
@@ -211,12 +204,13 @@ def in_process(served):
 
 
 @pytest.fixture
-def new_workspace(tmp_path, _empty_mlflow):
-    """The workspace that the `nqtm` and `call` fixtures use, with its slow MLflow migrations done."""
+def new_workspace(tmp_path):
+    """The workspace that the `nqtm` and `call` fixtures use, with an empty registry."""
+    from nqtm.tracking.connection import open_database
     from nqtm.workspace import Workspace
 
     workspace = Workspace(tmp_path / "nqtm-workspace")
-    shutil.copytree(_empty_mlflow, workspace.mlflow)
+    open_database(workspace)
     return workspace
 
 

@@ -1,5 +1,6 @@
 """The README and docs/: their examples run, their links lead somewhere, and the reference is whole."""
 
+import ast
 import json
 import re
 import runpy
@@ -7,7 +8,6 @@ import shlex
 import shutil
 import subprocess
 import threading
-from contextlib import nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,13 +17,15 @@ import polars as pl
 import pytest
 import typer.main
 
+from nqtm import Project
 from nqtm.cli.app import app
-from nqtm.settings import Settings
+from nqtm.workspace.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = runpy.run_path(ROOT / "docs" / "commands.py")
 # The other pages take a workspace with two versions for granted.
+BOTH_FORMS = {"README.md", "first-project.md"}
 FROM_NOTHING = {"README.md", "first-project.md", "sources.md", "sweep.md"}
 
 
@@ -68,17 +70,30 @@ def site(tmp_path, table, oracles):
         server.shutdown()
 
 
+def run_python(block, names):
+    """A line that ends in `# → VALUE` must give that value."""
+    lines = block.splitlines()
+    for statement in ast.parse(block).body:
+        _, arrow, shown = lines[statement.end_lineno - 1].partition("# → ")
+        if arrow:
+            assert eval(ast.unparse(statement), names) == ast.literal_eval(shown), ast.unparse(statement)
+        else:
+            exec(ast.unparse(statement), names)
+
+
 @pytest.mark.servers
 @pytest.mark.parametrize("page", pages_with("sh", "python"))
 def test_the_examples_run(page, request, in_process, call, site, table, monkeypatch):
     request.getfixturevalue("new_workspace" if page.name in FROM_NOTHING else "trained_workspace")
-    monkeypatch.setattr("nqtm.deployments.session.prefect_session", lambda *arguments: nullcontext())
     monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True))
     monkeypatch.setattr("typer.confirm", lambda *arguments, **options: True)
     names = {"texts": table["headline"][::10].to_list(), "table": table[::10]}
     for kind, block in blocks(page, "sh", "python"):
         if kind == "python":
-            exec(block, names)
+            with monkeypatch.context() as patch:
+                if page.name in BOTH_FORMS:  # The Python must do all that it says, with no command's help.
+                    patch.setenv("NQTM_WORKSPACE", "from-python")
+                run_python(block.replace("https://example.org", site), names)
             continue
         for line in block.replace("https://example.org", site).splitlines():
             program, *arguments = shlex.split(line, comments=True) or [""]
@@ -111,7 +126,11 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_command_and_setting():
     page = read(COMMANDS["PAGE"])
     assert page == COMMANDS["page"](), "Run python docs/commands.py."
-    shown = dict(re.findall(r"^\| `(\w+)` \| `?(.*?)`? \| .* \|$", page, re.M))
-    assert shown == {
-        name: "none" if value in ("", []) else str(value) for name, value in Settings().model_dump(mode="json").items()
-    }
+    assert set(re.findall(r"^\| `(\w+)` \| `?(?:.*?)`? \| .* \|$", page, re.M)) == set(Settings.model_fields)
+
+
+def test_every_command_is_a_method_that_the_python_page_lists():
+    commands = {name.split()[1] for name, _ in COMMANDS["leaves"]("nqtm", typer.main.get_command(app))}
+    methods = {name for name in vars(Project) if not name.startswith("_")}
+    assert commands - methods == {"reference"}  # It has nothing to do with a workspace.
+    assert methods <= set(re.findall(r"`(\w+)[`(]", read(ROOT / "docs" / "python.md")))

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from nqtm.text.demo import demo_file
+from nqtm.store.demo import demo_file
 
 FIRST_MONDAY = datetime(2025, 3, 3)
 DAY_WEIGHTS = (10, 10, 10, 10, 9, 6, 5)

@@ -19,6 +19,10 @@ class Baseline:
     needs_vectors: bool = False
     supervised: bool = False  # It needs labels, and the order of the words.
 
+    @property
+    def module_name(self) -> str:
+        return f"{__name__}.{self.module}"
+
     def check(self) -> None:
         if self.library:
             require_extra("baselines", self.library, self.title)
@@ -26,7 +30,7 @@ class Baseline:
     def load(self) -> Callable[[Problem], Fit]:
         """Importing can take seconds, so it is apart from fitting, which is timed."""
         self.check()
-        fit: Callable[[Problem], Fit] = getattr(import_module(f"{__name__}.{self.module}"), self.title.lower())
+        fit: Callable[[Problem], Fit] = getattr(import_module(self.module_name), self.title.lower())
         return fit
 
 

@@ -15,8 +15,8 @@ class NVDM(Autoencoder):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.beta = Linear(self.corpus.n_words, problem.n_topics, self.chance).weight
-        self.background = nn.Parameter(log_frequencies(problem.counts).to(self.chance.device))
+        self.beta = Linear(self.corpus.n_words, problem.n_topics, self.random).weight
+        self.background = nn.Parameter(log_frequencies(problem.counts).to(self.random.device))
 
     def hidden(self, texts: Bags) -> Tensor:
         return torch.tanh(self.first(texts))
@@ -36,9 +36,9 @@ class GSM(Autoencoder):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.mixing = Linear(problem.n_topics, problem.n_topics, self.chance)
-        self.topic_vectors = nn.Parameter(self.chance.normal(problem.n_topics, 64))
-        self.word_vectors = Linear(self.corpus.n_words, 64, self.chance).weight
+        self.mixing = Linear(problem.n_topics, problem.n_topics, self.random)
+        self.topic_vectors = nn.Parameter(self.random.normal(problem.n_topics, 64))
+        self.word_vectors = Linear(self.corpus.n_words, 64, self.random).weight
 
     def hidden(self, texts: Bags) -> Tensor:
         return self.dropout(torch.relu(self.first(texts)), 0.2)
@@ -70,11 +70,11 @@ class ProdLDA(Autoencoder):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.second = Linear(HIDDEN, HIDDEN, self.chance)
-        self.log_variance = Linear(HIDDEN, problem.n_topics, self.chance)
-        self.shifts = nn.Parameter(torch.zeros(2, problem.n_topics, device=self.chance.device))
-        self.beta = Linear(self.corpus.n_words, problem.n_topics, self.chance).weight
-        self.background = nn.Parameter(torch.zeros(self.corpus.n_words, device=self.chance.device))
+        self.second = Linear(HIDDEN, HIDDEN, self.random)
+        self.log_variance = Linear(HIDDEN, problem.n_topics, self.random)
+        self.shifts = nn.Parameter(torch.zeros(2, problem.n_topics, device=self.random.device))
+        self.beta = Linear(self.corpus.n_words, problem.n_topics, self.random).weight
+        self.background = nn.Parameter(torch.zeros(self.corpus.n_words, device=self.random.device))
         self.prior_variance = 1 - 1 / problem.n_topics
 
     def hidden(self, texts: Bags) -> Tensor:

@@ -13,8 +13,7 @@ from torch import Tensor, nn
 
 from nqtm.evaluation.baselines.problem import Fit, Problem
 from nqtm.model.bags import Bags, Rows
-from nqtm.model.chance import Chance
-from nqtm.model.device import resolve_device
+from nqtm.model.device import Randomness, resolve_device
 
 HIDDEN = 128
 BATCH = 512
@@ -24,10 +23,10 @@ _CACHED_LOGITS = 2**17  # As many as stay in a core's cache.
 
 
 class Linear(nn.Module):
-    def __init__(self, inputs: int, outputs: int, chance: Chance) -> None:
+    def __init__(self, inputs: int, outputs: int, random: Randomness) -> None:
         super().__init__()
-        self.weight = nn.Parameter((2 * chance.uniform(inputs, outputs) - 1) * math.sqrt(6 / (inputs + outputs)))
-        self.bias = nn.Parameter(torch.zeros(outputs, device=chance.device))
+        self.weight = nn.Parameter((2 * random.uniform(inputs, outputs) - 1) * math.sqrt(6 / (inputs + outputs)))
+        self.bias = nn.Parameter(torch.zeros(outputs, device=random.device))
 
     def forward(self, values: Bags | Tensor) -> Tensor:
         return values @ self.weight + self.bias
@@ -42,11 +41,11 @@ class Autoencoder(nn.Module):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        self.chance = Chance(problem.seed, resolve_device(problem.device))
-        self.corpus = Bags.of(problem.counts, self.chance.device)
-        self.first = Linear(self.corpus.n_words, HIDDEN, self.chance)
-        self.mean = Linear(HIDDEN, problem.n_topics, self.chance)
-        self.log_variance = Linear(HIDDEN, problem.n_topics, self.chance)
+        self.random = Randomness(problem.seed, resolve_device(problem.device))
+        self.corpus = Bags.of(problem.counts, self.random.device)
+        self.first = Linear(self.corpus.n_words, HIDDEN, self.random)
+        self.mean = Linear(HIDDEN, problem.n_topics, self.random)
+        self.log_variance = Linear(HIDDEN, problem.n_topics, self.random)
         nn.init.zeros_(self.log_variance.weight)
         self.prior_variance = 1.0
 
@@ -79,13 +78,13 @@ class Autoencoder(nn.Module):
     def loss(self, rows: Rows) -> Tensor:
         texts = self.corpus.take(rows)
         mean, log_variance = self.posterior(texts)
-        z = mean + (log_variance / 2).exp() * self.chance.normal(*mean.shape)
+        z = mean + (log_variance / 2).exp() * self.random.normal(*mean.shape)
         log_ratio = log_variance - math.log(self.prior_variance)
         divergence = (log_ratio.exp() + mean.square() / self.prior_variance - 1 - log_ratio).sum() / 2
         return (divergence - self.log_likelihood(texts, z)) / len(rows) + self.extra_loss(rows, mean)
 
     def dropout(self, values: Tensor, rate: float) -> Tensor:
-        return values * (self.chance.uniform(*values.shape) >= rate) / (1 - rate) if self.training else values
+        return values * (self.random.uniform(*values.shape) >= rate) / (1 - rate) if self.training else values
 
     def fit(self) -> Fit:
         optimiser = torch.optim.Adam(self.parameters(), self.learning_rate, (self.momentum, 0.999), fused=True)
@@ -94,7 +93,7 @@ class Autoencoder(nn.Module):
         n_epochs = max(self.epochs, math.ceil(LEAST_STEPS / n_batches))
         for epoch in range(n_epochs):
             optimiser.param_groups[0]["lr"] = self.learning_rate * min(1, (1 - epoch / n_epochs) / COOLING)
-            for rows in np.array_split(self.chance.sample(n_texts, n_texts), n_batches):
+            for rows in np.array_split(self.random.sample(n_texts, n_texts), n_batches):
                 optimiser.zero_grad()
                 torch.autograd.backward(self.loss(rows))
                 optimiser.step()

@@ -20,22 +20,22 @@ class TMN(Autoencoder):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         assert problem.vectors is not None and problem.supervision is not None
-        chance, n_topics, n_words = self.chance, problem.n_topics, self.corpus.n_words
-        self.second = Linear(HIDDEN, HIDDEN, chance)
-        self.generator = nn.ModuleList(Linear(n_topics, n_topics, chance) for _ in range(4))
-        self.beta = Linear(n_words, n_topics, chance).weight
-        self.background = nn.Parameter(log_frequencies(problem.counts).to(chance.device))
+        random, n_topics, n_words = self.random, problem.n_topics, self.corpus.n_words
+        self.second = Linear(HIDDEN, HIDDEN, random)
+        self.generator = nn.ModuleList(Linear(n_topics, n_topics, random) for _ in range(4))
+        self.beta = Linear(n_words, n_topics, random).weight
+        self.background = nn.Parameter(log_frequencies(problem.counts).to(random.device))
         self.penalty = 1e-4
 
-        self.sequences = Bags.of(problem.supervision.sequences, chance.device)
-        self.labels = torch.tensor(problem.supervision.labels, device=chance.device)
-        self.vectors = torch.tensor(problem.vectors, dtype=torch.float32, device=chance.device)
-        self.embed = Linear(problem.vectors.shape[1], MEMORY, chance)
-        self.source = Linear(n_words, MEMORY, chance)
-        self.target = Linear(n_topics, MEMORY, chance)
-        self.combine = Linear(MEMORY, MEMORY, chance)
-        self.filters = nn.ModuleList(Linear(length * MEMORY, FILTERS, chance) for length in FILTER_LENGTHS)
-        self.classify = Linear(FILTERS * len(FILTER_LENGTHS), int(problem.supervision.labels.max()) + 1, chance)
+        self.sequences = Bags.of(problem.supervision.sequences, random.device)
+        self.labels = torch.tensor(problem.supervision.labels, device=random.device)
+        self.vectors = torch.tensor(problem.vectors, dtype=torch.float32, device=random.device)
+        self.embed = Linear(problem.vectors.shape[1], MEMORY, random)
+        self.source = Linear(n_words, MEMORY, random)
+        self.target = Linear(n_topics, MEMORY, random)
+        self.combine = Linear(MEMORY, MEMORY, random)
+        self.filters = nn.ModuleList(Linear(length * MEMORY, FILTERS, random) for length in FILTER_LENGTHS)
+        self.classify = Linear(FILTERS * len(FILTER_LENGTHS), int(problem.supervision.labels.max()) + 1, random)
 
     def hidden(self, texts: Bags) -> Tensor:
         first: Tensor = self.first(texts)

@@ -34,7 +34,7 @@ def read_vectors(path: Path, words: Sequence[str]) -> Floats:
         if not np.isfinite(table).all():
             raise ValueError
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read the word vectors in {path} ({error}): check --vectors.") from None
+        raise InputError(f"Cannot read the word vectors in {path} ({error}): check `vectors`.") from None
     except ValueError:
         raise InputError(f"{path} is not a word and equally many numbers on each line: save it as text.") from None
     if not found:

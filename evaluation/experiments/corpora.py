@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from nqtm.base.files import replacing
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError, ServiceError
-from nqtm.files import replacing
-from nqtm.sources.download import Failure, Validators, download_all
-from nqtm.sources.options import ReadOptions
+from nqtm.sources.download import DownloadError, download_all
+from nqtm.sources.urls import Validators
 
 HOST = "https://raw.githubusercontent.com"
 YAHOO = "yahoo"
@@ -91,7 +92,7 @@ def _find(file: Pinned, data: Path) -> bytes:
         if file.matches(content := path.read_bytes()) or file.matches(content := content.replace(b"\r\n", b"\n")):
             return content
     cause = f"{paths[0]} is not the file that the paper used" if paths else f"{data} holds no {file.name}"
-    raise InputError(f"{cause}: get it from {_address(file)}, or leave out --data.")
+    raise InputError(f"{cause}: get it from {_address(file)}, or leave out `data`.")
 
 
 def _download(file: Pinned, downloads: Path) -> bytes:
@@ -99,13 +100,13 @@ def _download(file: Pinned, downloads: Path) -> bytes:
     if path.is_file() and file.matches(content := path.read_bytes()):
         return content
     (outcome,) = download_all({_address(file): Validators()})
-    if isinstance(outcome, Failure):
-        raise ServiceError(f"Cannot fetch {_address(file)} ({outcome.reason}): try later, or give --data.")
+    if isinstance(outcome, DownloadError):
+        raise ServiceError(f"Cannot fetch {_address(file)} ({outcome.reason}): try later, or give `data`.")
     content = outcome.body or b""
     if content.startswith(b"\x1f\x8b"):
         content = gzip.decompress(content)
     if not file.matches(content):
-        raise ServiceError(f"{_address(file)} sent something other than the pinned file: try later, or give --data.")
+        raise ServiceError(f"{_address(file)} sent something other than the pinned file: try later, or give `data`.")
     with replacing(path) as draft:
         draft.write_bytes(content)
     return content

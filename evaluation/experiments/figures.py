@@ -1,5 +1,6 @@
 """The paper's figures, and the plot of a sweep."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from PIL import Image
 
 from nqtm.evaluation.baselines.problem import Floats
 from nqtm.evaluation.experiments import paper
-from nqtm.evaluation.experiments.cells import Cell, title
+from nqtm.evaluation.experiments.grid import Cell, title
 from nqtm.evaluation.experiments.recommendation import Recommendation
-from nqtm.evaluation.experiments.results import Group
+from nqtm.evaluation.experiments.results import Group, Results
 from nqtm.evaluation.experiments.training import Placement
+
+LAYOUT = "layout.npy"
 
 _MARKERS = "os^Dv<>PX*hp"  # The lines differ in more than their colours.
 
@@ -119,3 +122,23 @@ def _finished(figure: Figure, panels: Sequence[Axes]) -> Figure | None:
         return None
     figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=8, frameon=False)
     return figure
+
+
+def write_layout(folder: Path, trained: Path) -> None:
+    np.save(folder / LAYOUT, lay_out(Placement.load(trained)))
+
+
+def publish(
+    page: Sequence[str], pictures: Mapping[str, Figure | None], results: Results, folder: Path, output: Path
+) -> None:
+    """Write a grid's page, its figures and its results into the empty `folder`, and copy them to `output`."""
+    page = [*page, *(f"![{name}]({name}.png)" for name, figure in pictures.items() if figure)]
+    (folder / "results.md").write_text("\n\n".join(part.strip() for part in page) + "\n", encoding="utf-8")
+    (folder / "results.json").write_text(results.model_dump_json(), encoding="utf-8")
+    output.mkdir(parents=True, exist_ok=True)
+    for name, figure in pictures.items():
+        (output / f"{name}.png").unlink(missing_ok=True)  # Of another grid.
+        if figure:
+            save(figure, folder / f"{name}.png")
+    for file in folder.iterdir():
+        shutil.copyfile(file, output / file.name)

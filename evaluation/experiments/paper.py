@@ -10,8 +10,8 @@ import polars as pl
 from pydantic import BaseModel
 
 from nqtm.errors import InputError
-from nqtm.evaluation.experiments.cells import Cell, check_models, check_size
 from nqtm.evaluation.experiments.corpora import PUBLIC, YAHOO
+from nqtm.evaluation.experiments.grid import Cell, check_models, check_size
 from nqtm.model.presets import PRESETS
 from nqtm.text.corpus import Corpus
 
@@ -106,7 +106,7 @@ class Grid:
             if name not in CORPORA:
                 raise InputError(f"There is no corpus {name!r}: choose from {', '.join(CORPORA)}.")
         if YAHOO in corpora and not yahoo:
-            raise InputError("Yahoo Answers is not public: give your copy as --yahoo FILE.")
+            raise InputError("Yahoo Answers is not public: give your copy as `yahoo` FILE.")
         models, topics, seeds = check_models(models or MODELS), topics or TOPICS[: 2 - quick], seeds or (3, 1)[quick]
         check_size(len(corpora) * len(models) * len(topics) * seeds)
         if not sparsity or FIGURE_CORPUS not in corpora:

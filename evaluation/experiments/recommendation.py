@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sklearn.metrics import adjusted_rand_score
 
 from nqtm.evaluation.baselines.problem import Integers
-from nqtm.evaluation.experiments.cells import Cell
+from nqtm.evaluation.experiments.grid import Cell
 from nqtm.evaluation.experiments.results import Group, short
 from nqtm.evaluation.experiments.tables import Table
 
@@ -38,7 +38,7 @@ def recommend(groups: Sequence[Group], topics: Mapping[Cell, Integers]) -> Recom
     if best is None:
         return Recommendation(settings=settings, pick=None, advice=["There is no pick, since no preset was trained."])
     pick = best.cell
-    advice = [f"Recommended: --preset {pick.model} --topics {pick.topics} --seed {pick.seed}."]
+    advice = [f"Recommended: `preset` {pick.model} `topics` {pick.topics} `seed` {pick.seed}."]
     if best.coherence <= 0:
         advice.append("Its topics are no more coherent than random words: add texts, or check the reference.")
     if ranked[0] is not best:
@@ -48,7 +48,7 @@ def recommend(groups: Sequence[Group], topics: Mapping[Cell, Integers]) -> Recom
         more = "more" if pick.topics == tried[-1] else "fewer"
         advice.append(f"That is the edge of the grid, so {more} topics may do better still.")
     if best.agreement is None:
-        advice.append("One seed cannot show whether the topics come back: give --seeds 3.")
+        advice.append("One seed cannot show whether the topics come back: give `seeds` 3.")
     return Recommendation(settings=settings, pick=pick, advice=advice)
 
 

@@ -1,6 +1,6 @@
 """A cell's scores, and their mean and spread over seeds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -9,14 +9,17 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from nqtm.base.records import Record
 from nqtm.evaluation.coherence.measures import Measure
-from nqtm.evaluation.experiments.cells import Cell
+from nqtm.evaluation.experiments.grid import Cell
 from nqtm.evaluation.experiments.training import Placement, Trained
 from nqtm.evaluation.labels import agreement
 from nqtm.evaluation.reference.index import Reference
 from nqtm.evaluation.scoring import score_topics
+from nqtm.inference.vectorizer import Vectorizer
 from nqtm.model.uniqueness import topic_uniqueness
 
+_FILE = "result.json"
 _MEASURES = {"c_v": Measure("c_v"), "c_v_gamma_2": Measure("c_v", gamma=2), "npmi": Measure("npmi")}
 
 
@@ -32,7 +35,7 @@ class Failure(BaseModel, frozen=True):
     error: str
 
 
-class Results(BaseModel, frozen=True):
+class Results(Record, frozen=True):
     """What became of a grid's cells, in the grid's order."""
 
     scored_on: str
@@ -96,3 +99,14 @@ def by_setting(results: Iterable[Result]) -> dict[Cell, Group]:
 
 def short(score: float) -> str:
     return f"{score:z.3f}".replace("0.", ".", 1) if abs(score) < 1 else f"{score:.3f}"
+
+
+def write_result(
+    folder: Path, cell: Cell, trained: Path, corpus: Path, reference: Callable[[], Reference], labels: pl.Series
+) -> None:
+    result = score(cell, trained, reference(), Vectorizer.load(corpus).words, labels)
+    (folder / _FILE).write_text(result.model_dump_json(), encoding="utf-8")
+
+
+def read_result(folder: Path) -> Result:
+    return Result.model_validate_json((folder / _FILE).read_bytes())

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from pydantic import Field
+
+from nqtm.base.markup import escape
 from nqtm.evaluation.experiments import paper
-from nqtm.evaluation.experiments.cells import Cell, title
-from nqtm.evaluation.experiments.results import Group, Result, short
-from nqtm.markdown import escape
+from nqtm.evaluation.experiments.grid import Cell, title
+from nqtm.evaluation.experiments.results import Group, Result, Results, by_setting, short
 
 # The subjects of the paper's examples, each by words that a topic about it would hold.
 EXAMPLES = {"stackoverflow": ("mac osx", "qt widget"), "snippets": ("movie movies", "intel processor")}
@@ -86,3 +88,20 @@ def _topics_about(subject: list[str], result: Result) -> list[list[str]]:
         return sum(1 / (1 + words.index(word)) for word in subject if word in words)
 
     return sorted(filter(nearness, result.words), key=nearness, reverse=True)
+
+
+class Reproduction(Results, frozen=True):
+    """What `nqtm reproduce` found."""
+
+    corpora: dict[str, paper.Statistics]
+    grid: paper.Grid = Field(exclude=True)
+
+    def tables(self) -> list[Table]:
+        groups = by_setting(self.results)
+        return [table_2(self.corpora), *table_3(self.grid, groups), *table_4(self.grid, groups)]
+
+    def notes(self) -> list[str]:
+        return [
+            f"Coherence is of the top 15 words on {self.scored_on}, with no floor; ± is the standard deviation over "
+            "seeds. The paper scored C_V on all of Wikipedia, so its C_V cannot be set against these. Its TU can."
+        ]

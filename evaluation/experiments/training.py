@@ -1,7 +1,7 @@
-"""Training one cell, and the folder that it leaves."""
+"""Training one cell of a grid, alone on its GPU if it has one, and the folder that it leaves."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
@@ -16,10 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from nqtm.errors import InputError
 from nqtm.estimator import NQTM
-from nqtm.evaluation.assessment import TOP_WORDS
 from nqtm.evaluation.baselines import Fit, Problem
 from nqtm.evaluation.baselines.problem import Floats, Integers, Supervision
-from nqtm.evaluation.experiments.cells import Cell
+from nqtm.evaluation.baselines.vectors import learn_vectors, read_vectors
+from nqtm.evaluation.experiments.grid import Cell
+from nqtm.evaluation.reference.index import Reference
+from nqtm.evaluation.scoring import TOP_WORDS
+from nqtm.inference.vectorizer import Vectorizer
 from nqtm.text.corpus import Corpus
 from nqtm.topics.words import top_words
 
@@ -64,8 +68,6 @@ class Job:
     checkpoint: Path | None = None  # Baselines write none.
 
     def __call__(self, folder: Path) -> None:
-        from nqtm.evaluation.experiments.gpus import claim_device
-
         corpus, baseline = Corpus.load(self.corpus), self.cell.baseline
         kept = np.flatnonzero(corpus.rows >= 0)
         sample = np.sort(np.random.default_rng(0).permutation(kept)[:SAMPLE])
@@ -121,7 +123,7 @@ def _alone(device: str) -> Iterator[Callable[[], float]]:
 def _supervision(corpus: Corpus, labels: pl.Series) -> Supervision:
     known = labels.is_not_null().to_numpy() & (corpus.rows >= 0)
     if not known.any():
-        raise InputError("TMN learns from labels, and no text has one: give --label-column, or leave it out.")
+        raise InputError("TMN learns from labels, and no text has one: give `label_column`, or leave it out.")
     classes = np.full(len(corpus.texts), -1)
     classes[corpus.rows[known]] = labels.filter(known).rank("dense").to_numpy() - 1
     # A corpus keeps only counts, so the order comes from counting each piece of a text by itself.
@@ -129,3 +131,44 @@ def _supervision(corpus: Corpus, labels: pl.Series) -> Supervision:
     found = corpus.vectorizer.transform(pieces.explode())
     starts = found.indptr[np.append(0, pieces.list.len().cum_sum().to_numpy())]
     return Supervision(classes, csr_array((found.data, found.indices, starts), corpus.counts.shape))
+
+
+@contextmanager
+def claim_device(name: str, locks: Path) -> Iterator[str]:
+    """Yield the CPU, or else a GPU that `name` allows, as soon as one is free."""
+    import torch
+
+    from nqtm.model.device import resolve_device
+
+    device = resolve_device(name)
+    if device.type == "cpu":
+        yield "cpu"
+        return
+    numbers = range(torch.cuda.device_count()) if device.index is None else [device.index]
+    # A GPU's number depends on the machine and on CUDA_VISIBLE_DEVICES, and its UUID on neither.
+    gpus = {f"cuda:{number}": f"gpu-{torch.cuda.get_device_properties(number).uuid}.lock" for number in numbers}
+    with _first_free(gpus, locks) as gpu:
+        try:
+            yield gpu
+        finally:
+            torch.cuda.empty_cache()  # The next training there may be another process's.
+
+
+@contextmanager
+def _first_free(files: Mapping[str, str], folder: Path) -> Iterator[str]:
+    while True:
+        for name, file in files.items():
+            try:
+                held = FileLock(folder / file).acquire(blocking=False)
+            except Timeout:
+                continue
+            with held:
+                yield name
+            return
+        time.sleep(0.2)
+
+
+def write_vectors(folder: Path, corpus: Path, file: Path | None, reference: Callable[[], Reference]) -> None:
+    """The vectors of a corpus's words: from `file`, or else learnt from the reference."""
+    words = Vectorizer.load(corpus).words
+    np.save(folder / VECTORS, read_vectors(file, words) if file else learn_vectors(reference(), words))

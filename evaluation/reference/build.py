@@ -8,17 +8,22 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
+from nqtm.base.files import locked, replacing
+from nqtm.base.process import ordered_map, usable_cores
+from nqtm.base.progress import progress
 from nqtm.errors import InputError
-from nqtm.evaluation.parallel import ordered_map, usable_cores
 from nqtm.evaluation.reference import index
-from nqtm.evaluation.reference.corpus import CorpusFile, find_files, fingerprint
-from nqtm.evaluation.reference.documents import CorpusOptions, NotTextError, read_documents
+from nqtm.evaluation.reference.documents import (
+    CorpusFile,
+    CorpusOptions,
+    NotTextError,
+    find_files,
+    fingerprint,
+    read_documents,
+)
 from nqtm.evaluation.reference.index import Bookmark, Manifest
 from nqtm.evaluation.reference.segment import Segment
-from nqtm.evaluation.reference.tokens import check_tokenizer
-from nqtm.files import replacing
-from nqtm.locking import locked
-from nqtm.progress import progress
+from nqtm.evaluation.reference.spelling import check_tokenizer
 from nqtm.sources.urls import is_web, redact
 
 _LOCK = ".lock"

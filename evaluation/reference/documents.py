@@ -1,6 +1,7 @@
-"""The documents in a corpus's file, a few megabytes at a time. Its content tells its format."""
+"""A corpus's files, and the documents in them, a few megabytes at a time. A file's content tells its format."""
 
 import codecs
+import hashlib
 import io
 import json
 import lzma
@@ -8,7 +9,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -19,22 +20,91 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nqtm.base.files import content_hash
+from nqtm.base.options import ReadOptions
+from nqtm.base.progress import Advance
 from nqtm.errors import InputError
-from nqtm.evaluation.reference.corpus import CorpusFile
-from nqtm.evaluation.reference.dump import read_dump
-from nqtm.evaluation.reference.pieces import Piece
+from nqtm.evaluation.reference.dump import Piece, read_dump
+from nqtm.evaluation.reference.index import is_index
 from nqtm.evaluation.reference.segment import split_by_size
 from nqtm.inference.texts import as_texts
-from nqtm.progress import Advance
-from nqtm.sources import limits, names
-from nqtm.sources.archives import decompressed
-from nqtm.sources.cells import as_text, count_words, sample
+from nqtm.sources import column_names, limits
 from nqtm.sources.columns import given_column
-from nqtm.sources.decoding import decode
-from nqtm.sources.errors import NoHeadlinesError
+from nqtm.sources.files import absolute, decode, decompressed, locate
 from nqtm.sources.formats import read_documents as read_tables
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.table import Table
+from nqtm.sources.table import NoHeadlinesError, Table, as_text, count_words, sample
+from nqtm.sources.urls import is_web, redact
+
+_BUFFER_BYTES = 1 << 20
+_HASHED_BYTES = 256 << 20  # A larger corpus is recognised by its files' sizes and times, which is instant.
+
+
+@dataclass(frozen=True)
+class CorpusFile:
+    location: Path | str  # A string is a URL.
+    size: int | None
+    version: str
+    in_folder: bool = False
+
+    @property
+    def name(self) -> str:
+        return redact(str(self.location))
+
+    def open(self) -> IO[bytes]:
+        if isinstance(self.location, Path):
+            return self.location.open("rb")
+        from nqtm.sources.download import RemoteFile
+
+        return io.BufferedReader(RemoteFile(self.location), _BUFFER_BYTES)
+
+
+def find_files(sources: Sequence[str | Path]) -> list[CorpusFile]:
+    """The files that the sources name: files, folders, globs and URLs. Each counts once."""
+    files: dict[Path | str, CorpusFile] = {}
+    for source in sources:
+        found = [_remote(str(source))] if is_web(str(source)) else _local(absolute(str(source)))
+        if not found:
+            raise InputError(f"{source} holds no files to index: give a corpus, such as a folder of text files.")
+        for file in found:
+            files.setdefault(file.location, file)
+    return list(files.values())
+
+
+def fingerprint(files: Sequence[CorpusFile]) -> str:
+    small = sum(file.size or 0 for file in files) <= _HASHED_BYTES
+    digest = hashlib.sha256()
+    for file in files:
+        if small and isinstance(file.location, Path):
+            try:
+                mark = f"{file.location.suffix} {content_hash(file.location)}"
+            except OSError as error:
+                raise InputError(f"Cannot read {file.name} ({error.strerror}): check its permissions.") from None
+        else:
+            name = file.location.name if isinstance(file.location, Path) else file.location
+            mark = f"{name} {file.size} {file.version}"
+        digest.update(mark.encode(errors="replace") + b"\0")
+    return digest.hexdigest()
+
+
+def _remote(url: str) -> CorpusFile:
+    from nqtm.sources.download import RemoteFile
+
+    with RemoteFile(url) as remote:
+        return CorpusFile(url, remote.size, remote.version or "")
+
+
+def _local(source: str) -> list[CorpusFile]:
+    paths = locate(source)
+    if not paths[0].is_file():
+        raise InputError(f"{source} is not a regular file: save the corpus to a file first.")
+    # An index may lie inside its own corpus.
+    indexes = set(filter(is_index, {path.parent for path in paths if path != Path(source)}))
+    return [
+        CorpusFile(path, path.stat().st_size, str(path.stat().st_mtime_ns), in_folder=path != Path(source))
+        for path in paths
+        if path.parent not in indexes
+    ]
+
 
 _PIECE_BYTES = 4 << 20
 _LONGEST_DOCUMENT = 128 << 20
@@ -213,13 +283,13 @@ def _tables(name: str, content: IO[bytes], given: str | None) -> Iterator[pl.Ser
 def _text_column(name: str, table: pl.DataFrame, given: str | None) -> str:
     """The column that was named, else the one called text, else the one with the most words."""
     if given:
-        return given_column(name, table.columns, given, "--text-column")
+        return given_column(name, table.columns, given, "`text_column`")
     for column in table.columns:
-        if names.same(column, "text"):
+        if column_names.same(column, "text"):
             return column
     texts = table.select(pl.selectors.by_dtype(pl.String, pl.Categorical, pl.Binary, pl.List(pl.String)))
     words = {column.name: sum(count_words(cell[:2000]) for cell in sample(column)) for column in texts}
     if not any(words.values()):
         listed = ", ".join(table.columns)
-        raise NotTextError(f"{name} has no column of texts among {listed}: name one with --text-column.")
+        raise NotTextError(f"{name} has no column of texts among {listed}: name one with `text_column`.")
     return max(words, key=words.__getitem__)

@@ -9,12 +9,12 @@ from typing import Self, TypeVar
 import polars as pl
 from pydantic import BaseModel, Field
 
+from nqtm.base.files import check_format, replacing
+from nqtm.base.process import ordered_map, usable_cores
+from nqtm.base.progress import progress
 from nqtm.errors import InputError
-from nqtm.evaluation.parallel import ordered_map, usable_cores
 from nqtm.evaluation.reference.segment import ChecksumError, Segment, SegmentShape, Term, split_by_size
-from nqtm.evaluation.reference.tokens import Tokenizer, token_key, tokenize
-from nqtm.files import check_format, replacing
-from nqtm.progress import progress
+from nqtm.evaluation.reference.spelling import Tokenizer, token_key, tokenize
 
 FORMAT = 1
 MANIFEST = "nqtm-index.json"
@@ -88,8 +88,7 @@ class Reference:
 
 def reference_from_texts(texts: Iterable[str | None], name: str = "the given texts") -> Reference:
     """Index texts in memory, at about 5 bytes a token. Each is a document, and is cleaned as a model's texts are."""
-    from nqtm.inference.cleaning import clean
-    from nqtm.inference.texts import as_texts
+    from nqtm.inference.texts import as_texts, clean
 
     parts = split_by_size(as_texts(texts), SEGMENT_BYTES)
     segments = []

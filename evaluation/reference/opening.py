@@ -1,12 +1,15 @@
 """Whatever was given as a reference, ready for scoring."""
 
+import logging
 import tempfile
 import weakref
 from pathlib import Path
 
+from nqtm.base.files import content_hash, remove
+from nqtm.errors import InputError
 from nqtm.evaluation.reference import index
 from nqtm.evaluation.reference.index import Reference
-from nqtm.files import content_hash, remove
+from nqtm.workspace import Workspace
 
 
 def open_reference(path: str | Path, cache: Path | None = None) -> Reference:
@@ -35,7 +38,7 @@ def reference_fingerprint(path: str | Path) -> str:
     if (folder := _index_folder(path)) is not None:
         index.open_index(folder)
         return content_hash(folder / index.MANIFEST)
-    from nqtm.evaluation.reference.corpus import find_files, fingerprint
+    from nqtm.evaluation.reference.documents import find_files, fingerprint
 
     return fingerprint(find_files([path]))
 
@@ -43,3 +46,15 @@ def reference_fingerprint(path: str | Path) -> str:
 def _index_folder(path: str | Path) -> Path | None:
     folder = Path(path).expanduser()
     return folder if index.is_index(folder) else None
+
+
+def open_for_workspace(workspace: Workspace, given: str | Path | None) -> Reference:
+    """The reference that was given, else the workspace's. Scoring creates no workspace."""
+    if not (path := given or workspace.settings().reference):
+        raise InputError("There is no reference to score on: give `reference`, a corpus or an index of one.")
+    if workspace.root.is_dir() or _index_folder(path):
+        return open_reference(path, workspace.references)
+    opened = open_reference(path)
+    remark = "Indexed %s for this command alone. To keep an index, run `nqtm reference build`."
+    logging.getLogger(__name__).info(remark, opened.name)
+    return opened

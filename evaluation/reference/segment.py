@@ -17,7 +17,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveInt
 
-from nqtm.evaluation.reference.tokens import Tokenizer, token_key, tokenize
+from nqtm.evaluation.reference.spelling import Tokenizer, token_key, tokenize
 
 Term = tuple[int, ...]
 """A word or a phrase, as the keys of its tokens."""

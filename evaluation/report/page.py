@@ -1,18 +1,65 @@
-"""The report: one HTML file that needs nothing beside it."""
+"""The report: what it is made from, its findings, and its page."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import zip_longest
 
-from nqtm.evaluation.assessment import TopicAssessment
+import polars as pl
+
 from nqtm.evaluation.report.atlas import atlas_of
-from nqtm.evaluation.report.content import Subject
-from nqtm.evaluation.report.descent import Descent, descent_of
+from nqtm.evaluation.report.changes import Descent, descent_of
 from nqtm.evaluation.report.drawing import asset, script_hash, templates
 from nqtm.evaluation.report.timeline import timeline_of, trends_of
-from nqtm.inference.predictor import Topic
-from nqtm.topics.movements import Movement
-from nqtm.topics.trends import Trends
+from nqtm.evaluation.scoring import Assessment, TopicAssessment
+from nqtm.inference.edits import Edits
+from nqtm.inference.predictor import Predictor, Topic
+from nqtm.news.trends import Movement, Trends
+from nqtm.text.corpus import Summary
+from nqtm.topics.lineage import Lineage
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What became of the rows that were read. `duplicates` is of the run's own ingest, and the rest of the store."""
+
+    stored: int
+    undated: int
+    duplicates: int
+    rejected: Mapping[str, int]  # By reason.
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One version of a model, and all that is known of it.
+
+    `headlines` has the columns id, text, published, source, url, topic, name and confidence. Its topics are as users
+    see them, edits included. `metrics` and `settings` are those of an MLflow run.
+    """
+
+    name: str
+    version: int
+    champion: bool
+    created: datetime
+    oldest: datetime | None  # The window's first and last dates.
+    newest: datetime | None
+    promoted: bool  # By the gate, for the reasons that `verdict` gives.
+    verdict: str
+    predictor: Predictor
+    edits: Edits
+    lineage: Lineage
+    earlier_names: Mapping[int, str]  # Of the topics of the version that the lineage starts from.
+    headlines: pl.DataFrame
+    timezone: str
+    assessment: Assessment
+    metrics: Mapping[str, float]
+    settings: Mapping[str, str]
+    loss: Sequence[float]  # By epoch.
+    tu: Sequence[float]
+    preprocessing: Summary
+    intake: Intake
+
 
 CARDS = 6
 

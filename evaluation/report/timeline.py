@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nqtm.topics.trends import Trends, find_trends
+from nqtm.news.trends import Trends, find_trends
 
 MOST_COLUMNS = 64
 MOST_ROWS = 120

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+import scipy  # It loads `sparse` on first use, which listing topics never makes.
 from numpy.typing import DTypeLike, NDArray
-from scipy import sparse
 
-from .cleaning import clean, each, repair
+from .texts import clean, each, repair
 
 Style = Literal["default", "paper"]
 Indices = NDArray[np.int32]
@@ -57,10 +57,10 @@ class Tokens:
         np.cumsum(self.lengths, out=offsets[1:])
         return offsets
 
-    def matrix(self, dtype: DTypeLike) -> sparse.csr_array:
+    def matrix(self, dtype: DTypeLike) -> "scipy.sparse.csr_array":
         """Texts × forms, with an entry of 1 for each token."""
         entries = np.ones(len(self.ids), dtype), self.ids, self.offsets()
-        return sparse.csr_array(entries, shape=(len(self.lengths), len(self.forms)))
+        return scipy.sparse.csr_array(entries, shape=(len(self.lengths), len(self.forms)))
 
     def parts(self, size: int) -> Iterator["Tokens"]:
         """The tokens of `size` texts at a time."""

@@ -1,9 +1,9 @@
-"""From raw texts to counts of the words that training chose."""
+"""From raw texts to counts of the words and phrases that training chose."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -11,11 +11,63 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy  # It loads `sparse` on first use, which listing topics never makes.
 
-from .phrases import Pair, Terms, join_phrases
 from .texts import as_texts
-from .tokenizer import BATCH, Tokenizer, Tokens
+from .tokenizer import BATCH, Indices, Tokenizer, Tokens, bare
+
+Pair = tuple[int, int]
+
+# A phrase is two terms, and a term may be a phrase: the second round adds a word to a phrase.
+ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The known terms of some texts, end to end."""
+
+    ids: Indices
+    rows: Indices  # the text that each is in
+    first: Indices  # the first and the last token that each covers
+    last: Indices
+
+    @classmethod
+    def of(cls, tokens: Tokens, known: Mapping[str, int]) -> "Terms":
+        """The tokens whose bare form has a term in `known`."""
+        ids = np.array([known.get(form, -1) for form in bare(tokens.forms).to_list()], np.int32)[tokens.ids]
+        places = np.flatnonzero(ids >= 0).astype(np.int32)
+        return cls(ids[places], tokens.rows()[places], places, places)
+
+    def neighbours(self) -> np.ndarray:
+        """Whether each term but the last is followed closely enough for a phrase, as in "game of thrones"."""
+        close: np.ndarray = (self.rows[1:] == self.rows[:-1]) & (self.first[1:] - self.last[:-1] <= 3)
+        return close
+
+
+def join_phrases(terms: Terms, phrases: Sequence[Pair], first_id: int) -> Terms:
+    """Replace each listed pair by a term, numbered from `first_id`. Where two overlap, the earlier listed wins."""
+    if not phrases:
+        return terms
+    size = first_id + len(phrases)
+    pairs = np.array(phrases, np.int64)
+    keys = pairs[:, 0] * size + pairs[:, 1]
+    order = np.argsort(keys)
+    opens, closes = (np.isin(np.arange(size), side) for side in pairs.T)
+    for _ in range(ROUNDS):
+        at = np.flatnonzero(opens[terms.ids[:-1]] & closes[terms.ids[1:]] & terms.neighbours())
+        wanted = terms.ids[at].astype(np.int64) * size + terms.ids[at + 1]
+        found = order[np.searchsorted(keys, wanted, sorter=order) % len(keys)]
+        at, found = at[keys[found] == wanted], found[keys[found] == wanted]
+        overlap = np.diff(at) == 1
+        wins = np.ones(len(at), bool)
+        wins[:-1] &= ~overlap | (found[:-1] <= found[1:])
+        wins[1:] &= ~overlap | (found[1:] < found[:-1])
+        at, found = at[wins], found[wins]
+        ids, last, keep = terms.ids.copy(), terms.last.copy(), np.ones(len(terms.ids), bool)
+        ids[at], last[at], keep[at + 1] = first_id + found, last[at + 1], False
+        terms = Terms(ids[keep], terms.rows[keep], terms.first[keep], last[keep])
+    return terms
+
 
 FORMAT = 1
 FILE = "vocabulary.json"
@@ -35,16 +87,16 @@ class Vectorizer:
     phrases: list[Pair]  # the phrases, which are the last terms
     columns: list[list[int]]  # the columns that each term adds 1 to
 
-    def transform(self, texts: Iterable[Any]) -> sparse.csr_array:
+    def transform(self, texts: Iterable[Any]) -> "scipy.sparse.csr_array":
         """Texts × words. A text with no known word has an empty row."""
         column = as_texts(texts)
         if len(column) <= BATCH:
             return self.count(self.tokenizer.tokenize(column))
         batches = (column.slice(start, BATCH) for start in range(0, len(column), BATCH))
         with ThreadPoolExecutor(min(pl.thread_pool_size(), MAX_THREADS)) as pool:  # Polars lets go of the GIL.
-            return sparse.vstack(list(pool.map(self.transform, batches)), format="csr")
+            return scipy.sparse.vstack(list(pool.map(self.transform, batches)), format="csr")
 
-    def count(self, tokens: Tokens) -> sparse.csr_array:
+    def count(self, tokens: Tokens) -> "scipy.sparse.csr_array":
         """Texts × words, for texts that this vectorizer's tokenizer has cut."""
         terms = Terms.of(tokens, self.forms)
         terms = join_phrases(terms, self.phrases, len(self.columns) - len(self.phrases))
@@ -55,7 +107,8 @@ class Vectorizer:
 
     def save(self, folder: Path | str) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        stored = {"format": FORMAT, **asdict(self)}
+        tables = {field.name: getattr(self, field.name) for field in fields(self)}
+        stored = {"format": FORMAT, **tables, "tokenizer": asdict(self.tokenizer)}
         (Path(folder) / FILE).write_text(json.dumps(stored, ensure_ascii=False), encoding="utf-8")
 
     @classmethod
@@ -72,13 +125,13 @@ class Vectorizer:
         return f"<Vectorizer of {len(self.words):,} words>"
 
     @cached_property
-    def _expansion(self) -> sparse.csr_array:
+    def _expansion(self) -> "scipy.sparse.csr_array":
         """Terms × words."""
         offsets = np.cumsum([0, *map(len, self.columns)])
         return _marks(np.fromiter(chain.from_iterable(self.columns), np.int32), offsets, len(self.words))
 
 
-def _marks(columns: np.ndarray, offsets: np.ndarray, width: int) -> sparse.csr_array:
+def _marks(columns: np.ndarray, offsets: np.ndarray, width: int) -> "scipy.sparse.csr_array":
     """A matrix with a 1 in each of the columns, which `offsets` divides into rows."""
     entries = np.ones(len(columns), np.float32), columns, offsets.astype(np.int32)
-    return sparse.csr_array(entries, shape=(len(offsets) - 1, width))
+    return scipy.sparse.csr_array(entries, shape=(len(offsets) - 1, width))

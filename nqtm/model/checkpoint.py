@@ -17,7 +17,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nqtm.files import content_hash, replacing
+from nqtm.base.files import content_hash, replacing
 from nqtm.model.presets import Epoch
 
 INTERVAL = 30.0  # seconds before the first write, and between two

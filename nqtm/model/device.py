@@ -1,10 +1,13 @@
-"""Choosing the device to train on."""
+"""The device to train on, and a fit's random numbers there. The global generators are never touched."""
 
 import re
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from nqtm.errors import InputError
+from nqtm.model.bags import Rows
 
 
 def resolve_device(name: str) -> torch.device:
@@ -18,3 +21,24 @@ def resolve_device(name: str) -> torch.device:
         cure = f"one up to cuda:{count - 1}" if count else "the device cpu, or install a CUDA build of torch"
         raise InputError(f"The device {name} is not there, as torch sees {count} CUDA devices: use {cure}.")
     return torch.device(name)
+
+
+class Randomness:
+    def __init__(self, seed: int, device: torch.device) -> None:
+        self.device = device
+        self.host = np.random.default_rng(seed)
+        # The meta device, on which tests prove that a step reads nothing back, has no generator of its own.
+        self.generator = torch.Generator("cpu" if device.type == "meta" else device).manual_seed(seed)
+
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.rand(shape, generator=self.generator, device=self.device)
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.generator, device=self.device)
+
+    def integers(self, below: int, *shape: int) -> Tensor:
+        return torch.randint(below, shape, generator=self.generator, device=self.device)
+
+    def sample(self, population: int, at_most: int) -> Rows:
+        """Distinct rows, in random order."""
+        return self.host.permutation(population)[:at_most]

@@ -9,21 +9,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nqtm.base.progress import progress
 from nqtm.errors import InputError
 from nqtm.inference.encoder import Encoder
 from nqtm.model import warm_start
 from nqtm.model.bags import Bags, CountMatrix, Rows
-from nqtm.model.chance import Chance
 from nqtm.model.checkpoint import Checkpoint
 from nqtm.model.collapsed import collapsed_loss
+from nqtm.model.device import Randomness
 from nqtm.model.network import Network
 from nqtm.model.presets import Epoch, Preset
-from nqtm.model.teacher.clustering import cluster
-from nqtm.model.teacher.consensus import consensus
-from nqtm.model.teacher.topic_count import count_topics, pilot_view
+from nqtm.model.teacher.clustering import cluster, count_topics, pilot_view
+from nqtm.model.teacher.views import consensus
 from nqtm.model.training import TopicLoss, Trainer
 from nqtm.model.warm_start import Start
-from nqtm.progress import progress
 
 TEXTS_PER_TOPIC = 2
 TOPIC_LIMIT = 2000  # Several tables are topics × words, and the teacher's are texts × topics.
@@ -70,13 +69,13 @@ def fit_network(
     the caller to `discard`, who may have long work of its own to do before the result is safe.
     """
     check_size(counts.shape[0], n_topics)
-    corpus, chance = Bags.of(counts, device), Chance(seed, device)
+    corpus, random = Bags.of(counts, device), Randomness(seed, device)
     lesson, training = preset.lesson, preset.training
     if lesson is None:
         start = None
     elif start:
         lesson, training = warm_start.shortened(lesson), warm_start.shortened(training)
-    rows = embeddings.rows if embeddings else chance.sample(len(corpus), warm_start.TEXTS if start else TEACHER_TEXTS)
+    rows = embeddings.rows if embeddings else random.sample(len(corpus), warm_start.TEXTS if start else TEACHER_TEXTS)
     sample = corpus.take(rows)
 
     def inputs() -> Iterator[object]:
@@ -88,25 +87,25 @@ def fit_network(
     file = Checkpoint(checkpoint, device, inputs) if checkpoint else None
     resumed = file.read() if file else None
     if resumed:  # The trainer takes the weights and the targets from the snapshot.
-        network, targets = _new_network(corpus, resumed.position.n_topics, preset, chance), None
+        network, targets = _new_network(corpus, resumed.position.n_topics, preset, random), None
     elif lesson is None:
-        network, targets = _new_network(corpus, n_topics or _count(sample, chance), preset, chance), None
+        network, targets = _new_network(corpus, n_topics or _count(sample, random), preset, random), None
     else:
         with progress("Finding topics"):
             vectors = torch.as_tensor(embeddings.vectors, device=device) if embeddings else None
             if start is None:
-                count = n_topics or _count(sample, chance)
-                targets = cluster(consensus(sample, count, chance, vectors), count, chance)
-                network = _new_network(corpus, count, preset, chance)
+                count = n_topics or _count(sample, random)
+                targets = cluster(consensus(sample, count, random, vectors), count, random)
+                network = _new_network(corpus, count, preset, random)
             else:
-                targets, origins = warm_start.teach_from(start, rows, sample, n_topics, chance, vectors)
-                network = _new_network(corpus, len(origins), preset, chance)
+                targets, origins = warm_start.teach_from(start, rows, sample, n_topics, random, vectors)
+                network = _new_network(corpus, len(origins), preset, random)
                 warm_start.carry_over(network, start, origins, sample)
     if lesson and (resumed is None or resumed.position.stage == LESSON):
-        Trainer(network, sample, lesson, chance, targets).run(LESSON, file, resumed)
+        Trainer(network, sample, lesson, random, targets).run(LESSON, file, resumed)
         targets, resumed = network.assign(corpus), None
         _set_decoder(network, corpus, targets)
-    history = Trainer(network, corpus, training, chance, targets, topic_loss).run(TRAINING, file, resumed)
+    history = Trainer(network, corpus, training, random, targets, topic_loss).run(TRAINING, file, resumed)
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
     return Fitted(network.frozen(corpus), codebook, beta, shift, history, file.seconds_resumed if file else 0.0)
 
@@ -124,14 +123,14 @@ def check_size(n_texts: int, n_topics: int | None) -> None:
         )
 
 
-def _new_network(corpus: Bags, n_topics: int, preset: Preset, chance: Chance) -> Network:
+def _new_network(corpus: Bags, n_topics: int, preset: Preset, random: Randomness) -> Network:
     return Network(
-        corpus.n_words, n_topics, chance, identity_codebook=preset.identity_codebook, sharpness=preset.sharpness
+        corpus.n_words, n_topics, random, identity_codebook=preset.identity_codebook, sharpness=preset.sharpness
     )
 
 
-def _count(sample: Bags, chance: Chance) -> int:
-    return count_topics(sample, pilot_view(sample, chance), chance)
+def _count(sample: Bags, random: Randomness) -> int:
+    return count_topics(sample, pilot_view(sample, random), random)
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from torch.nn.functional import mse_loss, softplus
 
 from nqtm.inference.encoder import Encoder
 from nqtm.model.bags import Bags
-from nqtm.model.chance import Chance
+from nqtm.model.device import Randomness
 
 EPSILON = 1e-3  # of the batch normalisation
 COMMITMENT = 0.1
@@ -23,7 +23,7 @@ class Network(nn.Module):
         self,
         n_words: int,
         n_topics: int,
-        chance: Chance,
+        random: Randomness,
         *,
         hidden: int = 100,
         identity_codebook: bool = True,
@@ -33,16 +33,16 @@ class Network(nn.Module):
         self.sharpness = sharpness
 
         def xavier(rows: int, columns: int) -> nn.Parameter:
-            return nn.Parameter((2 * chance.uniform(rows, columns) - 1) * math.sqrt(6 / (rows + columns)))
+            return nn.Parameter((2 * random.uniform(rows, columns) - 1) * math.sqrt(6 / (rows + columns)))
 
         def zeros(size: int) -> nn.Parameter:
-            return nn.Parameter(torch.zeros(size, device=chance.device))
+            return nn.Parameter(torch.zeros(size, device=random.device))
 
         self.w1, self.b1 = xavier(n_words, hidden), zeros(hidden)
         self.w2, self.b2 = xavier(hidden, hidden), zeros(hidden)
         self.w3, self.b3 = xavier(hidden, n_topics), zeros(n_topics)
         self.encoder_shift = zeros(n_topics)
-        identity = nn.Parameter(torch.eye(n_topics, device=chance.device))
+        identity = nn.Parameter(torch.eye(n_topics, device=random.device))
         self.codebook = identity if identity_codebook else xavier(n_topics, n_topics)  # B × K
         self.beta = xavier(n_topics, n_words)
         self.decoder_shift = zeros(n_words)

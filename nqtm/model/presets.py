@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 NEVER = math.inf
 
@@ -48,6 +49,10 @@ class Preset:
     @property
     def taught(self) -> bool:
         return self.lesson is not None
+
+    @property
+    def text_style(self) -> Literal["default", "paper"]:
+        return "default" if self.taught else "paper"
 
 
 _PAPER = Schedule(0.002, 200, epochs=200, negatives_from=0.75)

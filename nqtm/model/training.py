@@ -11,14 +11,14 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim.adam import adam
 
+from nqtm.base.progress import progress
 from nqtm.model.bags import Bags
-from nqtm.model.chance import Chance
 from nqtm.model.checkpoint import Checkpoint, Position, Snapshot
 from nqtm.model.collapsed import collapsed_loss
+from nqtm.model.device import Randomness
 from nqtm.model.network import Network
 from nqtm.model.presets import Epoch, Schedule
 from nqtm.model.uniqueness import topic_uniqueness
-from nqtm.progress import progress
 
 TopicLoss = Callable[[Network, Bags, Tensor, bool], Tensor]
 
@@ -72,7 +72,7 @@ class Trainer:
     network: Network
     corpus: Bags
     schedule: Schedule
-    chance: Chance
+    random: Randomness
     targets: Tensor | None = None
     topic_loss: TopicLoss = collapsed_loss
 
@@ -90,7 +90,7 @@ class Trainer:
         with progress(f"{stage} (resumed)" if resumed else stage, self.n_epochs) as advance:
             advance(len(self.history))
             while len(self.history) < self.n_epochs:
-                host = dict(self.chance.host.bit_generator.state)
+                host = dict(self.random.host.bit_generator.state)
                 try:
                     # A large corpus has few epochs, or only one, so a checkpoint cannot wait for an epoch's end.
                     for loss in self.steps(len(self.history), len(self._losses)):
@@ -111,7 +111,7 @@ class Trainer:
 
     def steps(self, epoch: int, taken: int = 0) -> Iterator[Tensor]:
         """Take one epoch's steps but for the first `taken`, and yield the loss of each."""
-        order = self.chance.sample(len(self.corpus), len(self.corpus))
+        order = self.random.sample(len(self.corpus), len(self.corpus))
         targets = None if self.targets is None else self.targets[torch.as_tensor(order, device=self.corpus.device)]
         for rows, batch in islice(self.corpus.take(order).batches(self.batch_size), taken, None):
             done = (epoch + rows.start / len(order)) / self.n_epochs
@@ -131,7 +131,7 @@ class Trainer:
 
     def _drop_words(self, batch: Bags) -> Bags:
         """Hide words at random, so that each word has to tell the topic; a text that would lose all keeps all."""
-        kept = batch.counts * (self.chance.uniform(len(batch.counts)) >= self.schedule.word_dropout)
+        kept = batch.counts * (self.random.uniform(len(batch.counts)) >= self.schedule.word_dropout)
         emptied = batch.weighted(kept).row_sums() == 0
         return batch.weighted(torch.where(emptied[batch.texts], batch.counts, kept))
 
@@ -140,7 +140,7 @@ class Trainer:
         return fmean(topic_uniqueness(top.tolist()))
 
     def _snapshot(self, stage: str, host: dict[str, Any]) -> Snapshot:
-        tensors = {"generator": self.chance.generator.get_state(), **self.optimiser.weights, **self.optimiser.state}
+        tensors = {"generator": self.random.generator.get_state(), **self.optimiser.weights, **self.optimiser.state}
         if self.targets is not None:
             tensors["targets"] = self.targets
         losses = torch.stack(self._losses).tolist()
@@ -150,8 +150,8 @@ class Trainer:
         position, tensors, device = snapshot.position, snapshot.tensors, self.corpus.device
         for name, own in (self.optimiser.weights | self.optimiser.state).items():
             own.detach().copy_(tensors[name])
-        self.chance.generator.set_state(tensors["generator"])
-        self.chance.host.bit_generator.state = position.host
+        self.random.generator.set_state(tensors["generator"])
+        self.random.host.bit_generator.state = position.host
         self.targets = tensors["targets"].to(device) if "targets" in tensors else None
         self.batch_size, self.history = position.batch_size, list(position.history)
         self._losses = list(torch.tensor(position.losses, device=device))

@@ -11,13 +11,11 @@ from torch.nn.functional import normalize, one_hot
 
 from nqtm.inference.encoder import Encoder, Floats
 from nqtm.model.bags import Bags, Rows
-from nqtm.model.chance import Chance
+from nqtm.model.device import Randomness
 from nqtm.model.network import Network
 from nqtm.model.presets import Schedule
-from nqtm.model.teacher.clustering import fill_empty, k_means, sums
-from nqtm.model.teacher.consensus import consensus
-from nqtm.model.teacher.topic_count import count_topics
-from nqtm.model.teacher.views import standardised
+from nqtm.model.teacher.clustering import count_topics, fill_empty, k_means, sums
+from nqtm.model.teacher.views import consensus, standardised
 
 # What the earlier model knows stands in for half of a fresh teacher's texts and mixtures.
 TEXTS = 25_000
@@ -49,18 +47,18 @@ def shortened(schedule: Schedule) -> Schedule:
 
 
 def teach_from(
-    start: Start, rows: Rows, bags: Bags, n_topics: int | None, chance: Chance, embeddings: Tensor | None
+    start: Start, rows: Rows, bags: Bags, n_topics: int | None, random: Randomness, embeddings: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     """A topic for each text of `bags`, which are these `rows`, and for each topic the earlier one that it continues."""
     earlier, confidence = (torch.as_tensor(part, device=bags.device) for part in start.assign(rows))
     sure = confidence[:, None]
     memory = standardised(one_hot(earlier + 1).float())[:, 1:] * sure
-    view = consensus(bags, n_topics or start.encoder.n_topics, chance, embeddings, [MEMORY * memory], RUNS)
-    n_topics = n_topics or _steady(count_topics(bags, view, chance), min(start.encoder.n_topics, len(bags) // 2))
+    view = consensus(bags, n_topics or start.encoder.n_topics, random, embeddings, [MEMORY * memory], RUNS)
+    n_topics = n_topics or _steady(count_topics(bags, view, random), min(start.encoder.n_topics, len(bags) // 2))
 
     known = earlier >= 0
     present, old = torch.unique(earlier[known], return_inverse=True)
-    seeds = torch.as_tensor(chance.sample(len(view), CANDIDATES * n_topics), device=view.device)
+    seeds = torch.as_tensor(random.sample(len(view), CANDIDATES * n_topics), device=view.device)
     candidates = sums(view, k_means(view, view[seeds]), len(seeds))
     centres = normalize(torch.cat([sums((view * sure)[known], old, len(present)), candidates]))
     chosen = _choose(centres @ view.T, len(present), n_topics)

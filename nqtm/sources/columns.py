@@ -7,13 +7,11 @@ from statistics import mean, median
 
 import polars as pl
 
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
-from nqtm.sources import names
-from nqtm.sources.cells import as_text, count_words, is_link, sample, share
+from nqtm.sources import column_names
 from nqtm.sources.dates import is_date, is_numeric_date
-from nqtm.sources.errors import NoHeadlinesError
-from nqtm.sources.options import NO_COLUMN, ReadOptions
-from nqtm.sources.table import Table
+from nqtm.sources.table import NO_COLUMN, NoHeadlinesError, Table, as_text, count_words, is_link, sample, share
 
 _SENTENCE_WORDS = 3
 
@@ -33,13 +31,13 @@ def find_columns(name: str, table: Table, options: ReadOptions) -> Columns:
         return Columns("title", ("published",), "link")
     text = find_text(name, table, options.text_column)
     label = (
-        given_column(name, table.cells.columns, options.label_column, "--label-column")
+        given_column(name, table.cells.columns, options.label_column, "`label_column`")
         if options.label_column
         else None
     )
     samples = {column.name: sample(column) for column in table.cells if column.name != text}
     links = [column for column, cells in samples.items() if share(cells, is_link) > 0.5]
-    url = next(iter(_best_named(links, names.URL) if table.has_header else links), None)
+    url = next(iter(_best_named(links, column_names.URL) if table.has_header else links), None)
     return Columns(text, _find_date(name, table, samples, options), url, label)
 
 
@@ -47,7 +45,7 @@ def find_text(name: str, table: Table, given: str | None) -> str:
     if table.feed is not None:
         return "title"
     if given:
-        return given_column(name, table.cells.columns, given, "--text-column")
+        return given_column(name, table.cells.columns, given, "`text_column`")
     columns = table.cells.columns
     samples = {column.name: sample(column) for column in table.cells}
     lengths = {
@@ -62,17 +60,17 @@ def find_text(name: str, table: Table, given: str | None) -> str:
     # A column called "title" may hold Mr and Mrs, and one called "subject" Maths and Art.
     worded = [column for column, length in lengths.items() if length >= 1]
     plausible = [column for column in worded if not sentences or (column in varied and lengths[column] >= 2)]
-    candidates = _best_named(plausible, names.TEXT) if table.has_header else []
+    candidates = _best_named(plausible, column_names.TEXT) if table.has_header else []
     candidates = candidates or sentences or [column for column in varied if lengths[column] >= 2]
-    if not candidates and not any(samples[column] for column in _best_named(columns, names.TEXT)):
-        candidates = _best_named(columns, names.TEXT)[:1]
+    if not candidates and not any(samples[column] for column in _best_named(columns, column_names.TEXT)):
+        candidates = _best_named(columns, column_names.TEXT)[:1]
     if not candidates and len(columns) == 1 and (worded or not samples[columns[0]]):
         candidates = columns
     if not candidates:
-        raise NoHeadlinesError(f"{name} has no column of texts among {_listed(columns)}: name one with --text-column.")
+        raise NoHeadlinesError(f"{name} has no column of texts among {_listed(columns)}: name one with `text_column`.")
     if table.has_header and any(samples[other] != samples[candidates[0]] for other in candidates):
         raise InputError(
-            f"The columns {_listed(candidates)} of {name} could each be the text: choose with --text-column."
+            f"The columns {_listed(candidates)} of {name} could each be the text: choose with `text_column`."
         )
     return candidates[0]
 
@@ -81,7 +79,7 @@ def given_column(name: str, columns: Sequence[str], wanted: str, flag: str) -> s
     """The column that the user means by a name, however it is spelled, or by a number from 1."""
     if wanted in columns:
         return wanted
-    if alike := [column for column in columns if names.same(column, wanted)]:
+    if alike := [column for column in columns if column_names.same(column, wanted)]:
         return alike[0]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
         return columns[int(wanted) - 1]
@@ -106,20 +104,24 @@ def _find_date(name: str, table: Table, samples: dict[str, list[str]], options: 
     if options.date_column == NO_COLUMN and NO_COLUMN not in samples:
         return ()
     if options.date_column:
-        column = given_column(name, table.cells.columns, options.date_column, "--date-column")
+        column = given_column(name, table.cells.columns, options.date_column, "`date_column`")
     else:
         days = {column: cells for column, cells in samples.items() if cells and column not in times}
         candidates = _date_candidates(days, table.has_header)
         if not candidates:
-            parts = [next((c for c in samples if names.same(c, part)), "") for part in ("year", "month", "day")]
+            parts = [next((c for c in samples if column_names.same(c, part)), "") for part in ("year", "month", "day")]
             return tuple(parts) if all(parts) else ()
         if len(candidates) > 1 and table.has_header and not _are_one_date(candidates):
             raise InputError(
                 f"The columns {_listed(candidates)} of {name} could each be the date: "
-                f"choose with --date-column, or give it {NO_COLUMN}."
+                f"choose with `date_column`, or give it {NO_COLUMN}."
             )
         column = max(candidates, key=lambda c: mean(map(len, samples[c]))) if table.has_header else candidates[0]
-    times = [time for time in times if time != column and ("time" in names.words(time) or names.same(time, "uhrzeit"))]
+    times = [
+        time
+        for time in times
+        if time != column and ("time" in column_names.words(time) or column_names.same(time, "uhrzeit"))
+    ]
     has_time = any(
         re.search(r"\d:\d", cell.removesuffix(" 00:00:00")) or cell.isdecimal() for cell in samples.get(column, [])
     )
@@ -133,11 +135,13 @@ def _date_candidates(samples: dict[str, list[str]], has_header: bool) -> list[st
     numeric = [
         column
         for column, cells in samples.items()
-        if share(cells, is_numeric_date) >= 0.5 and not {"id", "count", "by"}.intersection(names.words(column))
+        if share(cells, is_numeric_date) >= 0.5 and not {"id", "count", "by"}.intersection(column_names.words(column))
     ]
     # Dates that cannot be read are still taken, so that they are reported.
-    called_date = [column for column in samples if any(names.same(column, word) for word in ("date", "timestamp"))]
-    return _best_named(list(dict.fromkeys(dated + numeric)), names.DATE) or dated or called_date
+    called_date = [
+        column for column in samples if any(column_names.same(column, word) for word in ("date", "timestamp"))
+    ]
+    return _best_named(list(dict.fromkeys(dated + numeric)), column_names.DATE) or dated or called_date
 
 
 def _are_recent_epochs(cells: Sequence[str]) -> bool:
@@ -147,17 +151,17 @@ def _are_recent_epochs(cells: Sequence[str]) -> bool:
 def _are_one_date(columns: Sequence[str]) -> bool:
     """Whether names such as date and timestamp differ only in how they say "when"."""
     generic = {"date", "time", "datetime", "timestamp", "at", "on", "utc", "gmt", "local", "unix", "iso"}
-    return len({frozenset(names.words(column)) - generic for column in columns}) == 1
+    return len({frozenset(column_names.words(column)) - generic for column in columns}) == 1
 
 
 def _is_time(cell: str) -> bool:
     return re.fullmatch(r"(?i)(1899-12-3\d )?\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?", cell) is not None
 
 
-def _best_named(columns: Sequence[str], tiers: names.Tiers) -> list[str]:
-    ranks = {column: rank for column in columns if (rank := names.rank(column, tiers)) is not None}
+def _best_named(columns: Sequence[str], tiers: column_names.Tiers) -> list[str]:
+    ranks = {column: rank for column in columns if (rank := column_names.rank(column, tiers)) is not None}
     best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
-    return [column for column in best if "main" in names.words(column)] or best
+    return [column for column in best if "main" in column_names.words(column)] or best
 
 
 def _listed(columns: Sequence[str]) -> str:

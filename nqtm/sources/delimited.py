@@ -10,10 +10,10 @@ from itertools import islice, pairwise
 
 import polars as pl
 
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
-from nqtm.sources import limits, names
+from nqtm.sources import column_names, limits
 from nqtm.sources.header import find_table, is_value, names_columns
-from nqtm.sources.options import ReadOptions
 from nqtm.sources.table import Table
 
 _SEPARATORS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV", "|": "CSV with bars"}
@@ -180,7 +180,9 @@ def _lone_header(lines: Sequence[str], options: ReadOptions) -> int | None:
         if index and lines[index - 1].strip('" ') and not lines[index - 1].startswith("#"):
             continue
         # The vaguer names, such as "news", may as well be somebody's search query.
-        rank = names.rank(line[:100], names.TEXT)
-        if (rank and rank[0] < len(names.TEXT) - 1 and not rank[1]) or names.same(line, options.text_column or ""):
+        rank = column_names.rank(line[:100], column_names.TEXT)
+        if (rank and rank[0] < len(column_names.TEXT) - 1 and not rank[1]) or column_names.same(
+            line, options.text_column or ""
+        ):
             return index
     return None

@@ -1,35 +1,36 @@
-"""Fetching URLs side by side, politely and within the limits. No message made here holds a URL."""
+"""Fetching URLs politely: small ones whole and side by side, and a large one as a stream. No failure names a URL."""
 
+import io
 import logging
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
 
 import httpx
 
 from nqtm import __version__
+from nqtm.errors import InputError
 from nqtm.sources import limits
-from nqtm.sources.urls import is_web, redact
+from nqtm.sources.urls import Validators, is_web, redact
+
+Result = TypeVar("Result")
 
 SILENCE_SECONDS = 10.0
 TOTAL_SECONDS = 120.0
 BACKOFF_SECONDS = (0.5, 2.0)
 LONGEST_WAIT_SECONDS = 15.0
+# A stream may last for hours, and is worth more patience. Any progress starts its series of pauses again.
+STREAM_SILENCE_SECONDS = 60.0
+STREAM_BACKOFF_SECONDS = (0.0, 1.0, 4.0, 15.0)
 _LONGEST_PAUSE = timedelta(days=1)
 _AT_ONCE = 16
 _REDIRECTS = 10
-
-
-@dataclass(frozen=True)
-class Validators:
-    """What lets a server answer that nothing has changed."""
-
-    etag: str | None = None
-    modified: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,98 +39,196 @@ class Download:
 
     body: bytes | None
     validators: Validators
-    charset: str | None = None
     is_page: bool = False
 
 
-@dataclass(frozen=True)
-class Failure:
+@dataclass
+class DownloadError(Exception):
     reason: str
     passing: bool = False
     not_before: datetime | None = None
 
 
-def _redact_record(record: logging.LogRecord) -> bool:
-    if isinstance(record.args, tuple):
-        record.args = tuple(redact(str(value)) if isinstance(value, httpx.URL) else value for value in record.args)
-    return True
-
-
-# httpx logs each request's URL in full.
-logging.getLogger("httpx").addFilter(_redact_record)
-
-
-def download_all(urls: Mapping[str, Validators]) -> Iterator[Download | Failure]:
+def download_all(urls: Mapping[str, Validators]) -> Iterator[Download | DownloadError]:
     """The outcome for each URL, in order."""
+
+    def download(url: str) -> Download | DownloadError:
+        try:
+            return _retrying(lambda: _whole(client, url, urls[url]), BACKOFF_SECONDS)
+        except DownloadError as error:
+            return error
+
     if not urls:
         return
-    headers = {"User-Agent": f"nqtm/{__version__}", "Accept-Encoding": "gzip"}
     pool = ThreadPoolExecutor(_AT_ONCE)
-    with httpx.Client(headers=headers, timeout=SILENCE_SECONDS) as client:
+    with _client("gzip", SILENCE_SECONDS) as client:
         try:
-            yield from pool.map(lambda url: _download(client, url, urls[url]), urls)
+            yield from pool.map(download, urls)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _download(client: httpx.Client, url: str, known: Validators) -> Download | Failure:
-    for backoff in BACKOFF_SECONDS:
-        outcome = _attempt(client, url, known)
-        if isinstance(outcome, Download) or not outcome.passing:
-            return outcome
-        asked = (outcome.not_before - datetime.now(UTC)).total_seconds() if outcome.not_before else 0
-        if asked > LONGEST_WAIT_SECONDS:
-            return outcome
-        time.sleep(max(backoff, asked))
-    return _attempt(client, url, known)
+class RemoteFile(io.RawIOBase):
+    """A URL as a file. It streams, and after a seek or a broken connection asks for the rest with a Range header."""
 
+    def __init__(self, url: str) -> None:
+        self._url, self._position = url, 0
+        self._response: httpx.Response | None = None
+        self._chunks: Iterator[bytes] = iter(())
+        self._chunk, self._chunk_start = memoryview(b""), 0
+        self._client = _client("identity", STREAM_SILENCE_SECONDS)  # Ranges count the bytes as they are sent.
+        self.size: int | None = None
+        self.version: str | None = None
+        self._trying(self._connect, BACKOFF_SECONDS)
 
-def _attempt(client: httpx.Client, url: str, known: Validators) -> Download | Failure:
-    deadline = time.monotonic() + TOTAL_SECONDS
-    conditions = {"If-None-Match": known.etag, "If-Modified-Since": known.modified}
-    try:
-        request = client.build_request("GET", url, headers={k.encode(): v.encode() for k, v in conditions.items() if v})
-        # Followed here, because httpx would read a redirect's body whole, whatever its size.
-        for _ in range(_REDIRECTS):
-            if not is_web(str(request.url)):
-                return Failure("it leads to an address that is not http or https")
-            response = client.send(request, stream=True)
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END:
+            raise io.UnsupportedOperation("A download cannot be read from its end.")
+        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._trying(lambda: self._next(len(buffer)), STREAM_BACKOFF_SECONDS)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def close(self) -> None:
+        self._hang_up()
+        self._client.close()
+        super().close()
+
+    def _trying(self, step: Callable[[], Result], pauses: tuple[float, ...]) -> Result:
+        def attempt() -> Result:
             try:
-                if response.next_request is None:
-                    return _receive(response, known, deadline)
-                request = response.next_request
-            finally:
-                response.close()
-        return Failure("it redirects without end")
-    except httpx.TimeoutException:
-        return Failure(f"timed out: the server was silent for {SILENCE_SECONDS:g} s")
-    except httpx.ConnectError as error:
-        return Failure(f"cannot connect ({error})", passing=True)
-    except (httpx.RemoteProtocolError, httpx.NetworkError):
-        return Failure("the reply was cut short or malformed", passing=True)
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        return Failure(f"the address cannot be fetched ({type(error).__name__})")
+                return step()
+            except (httpx.HTTPError, DownloadError) as error:
+                self._hang_up()
+                if isinstance(error, httpx.TimeoutException):
+                    raise DownloadError("timed out", passing=True) from None
+                raise
+
+        try:
+            return _retrying(attempt, pauses)
+        except DownloadError as error:
+            self._client.close()
+            raise InputError(
+                f"Cannot download {redact(self._url)} ({error.reason}): check the address and the network, then run "
+                "the same command again, and it will go on where it stopped."
+            ) from None
+
+    def _next(self, most: int) -> memoryview:
+        if self.size is not None and self._position >= self.size:
+            return memoryview(b"")
+        if self._response is None or not 0 <= self._position - self._chunk_start <= len(self._chunk):
+            self._connect()
+        # A server that ignores Range starts from the first byte, and then this skips what was read before.
+        while self._position >= self._chunk_start + len(self._chunk):
+            if (chunk := next(self._chunks, None)) is None:
+                return memoryview(b"")
+            self._chunk_start += len(self._chunk)
+            self._chunk = memoryview(chunk)
+        return self._chunk[self._position - self._chunk_start :][:most]
+
+    def _connect(self) -> None:
+        self._hang_up()
+        wanted = f"bytes={self._position}-" if self._position and self.size else None
+        response = self._response = _open(self._client, self._url, {"Range": wanted})
+        self._chunks = response.iter_bytes()
+        version = response.headers.get("ETag") or response.headers.get("Last-Modified") or ""
+        if self.version is None:
+            length = response.headers.get("Content-Length", "")
+            self.size = int(length) if length.isdecimal() and "Content-Encoding" not in response.headers else None
+            self.version = version
+        elif version != self.version:
+            raise InputError(f"{redact(self._url)} changed while it was being read: run the command again.")
+        self._chunk, self._chunk_start = memoryview(b""), self._position if response.status_code == 206 else 0
+
+    def _hang_up(self) -> None:
+        if self._response is not None:
+            self._response.close()
+            self._response = None
 
 
-def _receive(response: httpx.Response, known: Validators, deadline: float) -> Download | Failure:
-    status, headers = response.status_code, response.headers
-    if status == httpx.codes.NOT_MODIFIED:
-        return Download(None, known)
-    if not response.is_success:
-        reason = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
-        return Failure(reason, status in (408, 429) or status >= 500, _retry_after(headers.get("Retry-After", "")))
-    too_big = Failure(f"it is larger than the limit of {limits.DOWNLOAD_BYTES // limits.MEGABYTE} MB")
-    if int(headers.get("Content-Length", 0)) > limits.DOWNLOAD_BYTES:
-        return too_big
-    body = bytearray()
-    for chunk in response.iter_raw():
-        body += chunk
-        if len(body) > limits.DOWNLOAD_BYTES:
-            return too_big
-        if time.monotonic() > deadline:
-            return Failure(f"timed out: it took more than {TOTAL_SECONDS:g} s")
+def _whole(client: httpx.Client, url: str, known: Validators) -> Download:
+    deadline = time.monotonic() + TOTAL_SECONDS
+    with closing(_open(client, url, {"If-None-Match": known.etag, "If-Modified-Since": known.modified})) as response:
+        if response.status_code == httpx.codes.NOT_MODIFIED:
+            return Download(None, known)
+        headers, body = response.headers, bytearray()
+        too_big = DownloadError(f"it is larger than the limit of {limits.DOWNLOAD_BYTES // limits.MEGABYTE} MB")
+        if int(headers.get("Content-Length", 0)) > limits.DOWNLOAD_BYTES:
+            raise too_big
+        for chunk in response.iter_raw():
+            body += chunk
+            if len(body) > limits.DOWNLOAD_BYTES:
+                raise too_big
+            if time.monotonic() > deadline:
+                raise DownloadError(f"timed out: it took more than {TOTAL_SECONDS:g} s")
     validators = Validators(headers.get("ETag"), headers.get("Last-Modified"))
-    return Download(bytes(body), validators, response.charset_encoding, "html" in headers.get("Content-Type", ""))
+    return Download(bytes(body), validators, "html" in headers.get("Content-Type", ""))
+
+
+def _client(accepted_encoding: str, silence: float) -> httpx.Client:
+    headers = {"User-Agent": f"nqtm/{__version__}", "Accept-Encoding": accepted_encoding}
+    return httpx.Client(headers=headers, timeout=silence)
+
+
+def _open(client: httpx.Client, url: str, headers: Mapping[str, str | None]) -> httpx.Response:
+    """A reply that is no error, with its body still unread."""
+    request = client.build_request("GET", url, headers={k.encode(): v.encode() for k, v in headers.items() if v})
+    # Followed here, because httpx would read a redirect's body whole, whatever its size.
+    for _ in range(_REDIRECTS):
+        if not is_web(str(request.url)):
+            raise DownloadError("it leads to an address that is not http or https")
+        response = client.send(request, stream=True)
+        status = response.status_code
+        if response.is_success or status == httpx.codes.NOT_MODIFIED:
+            return response
+        response.close()
+        if response.next_request is None:
+            reason = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
+            passing = status in (408, 429) or status >= 500
+            raise DownloadError(reason, passing, _retry_after(response.headers.get("Retry-After", "")))
+        request = response.next_request
+    raise DownloadError("it redirects without end")
+
+
+def _retrying(attempt: Callable[[], Result], pauses: tuple[float, ...]) -> Result:
+    for pause in pauses:
+        try:
+            return _once(attempt)
+        except DownloadError as error:
+            asked = (error.not_before - datetime.now(UTC)).total_seconds() if error.not_before else 0
+            if not error.passing or asked > LONGEST_WAIT_SECONDS:
+                raise
+        time.sleep(max(pause, asked))
+    return _once(attempt)
+
+
+def _once(attempt: Callable[[], Result]) -> Result:
+    """httpx's own errors may quote the address, with its secrets."""
+    try:
+        return attempt()
+    except InputError:
+        raise
+    except httpx.TimeoutException:
+        raise DownloadError(f"timed out: the server was silent for {SILENCE_SECONDS:g} s") from None
+    except httpx.ConnectError as error:
+        raise DownloadError(f"cannot connect ({error})", passing=True) from None
+    except (httpx.RemoteProtocolError, httpx.NetworkError):
+        raise DownloadError("the reply was cut short or malformed", passing=True) from None
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        raise DownloadError(f"the address cannot be fetched ({type(error).__name__})") from None
 
 
 def _retry_after(value: str) -> datetime | None:
@@ -141,3 +240,13 @@ def _retry_after(value: str) -> datetime | None:
     except ValueError:
         return None
     return min(moment.replace(tzinfo=moment.tzinfo or UTC), now + _LONGEST_PAUSE)
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    if isinstance(record.args, tuple):
+        record.args = tuple(redact(str(value)) if isinstance(value, httpx.URL) else value for value in record.args)
+    return True
+
+
+# httpx logs each request's URL in full.
+logging.getLogger("httpx").addFilter(_redact_record)

@@ -7,13 +7,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin
 
-import feedparser
 import polars as pl
 
 from nqtm.errors import InputError
-from nqtm.sources.errors import NoHeadlinesError
-from nqtm.sources.records import text_column
-from nqtm.sources.table import Table
+from nqtm.sources.json_records import text_column
+from nqtm.sources.table import NoHeadlinesError, Table
 
 _PROLOG = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\])?\s*>)*+", re.DOTALL | re.IGNORECASE)
 _REFERENCE = re.compile(r"&#(?:[xX]([0-9a-fA-F]{4,20})|(\d{5,20}));")
@@ -29,9 +27,8 @@ def root_element(text: str) -> str | None:
     return name if prolog[0].strip() or name in ("rss", "feed", "rdf", "opml", "html") else None
 
 
-def declared_encoding(data: bytes) -> str | None:
-    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""", data[:200])
-    return declared[1].decode() if declared else None
+def declares_encoding(data: bytes) -> bool:
+    return re.match(rb"""\s*<\?xml[^>]*encoding=["']""", data[:200]) is not None
 
 
 def read_opml(text: str) -> list[str]:
@@ -42,6 +39,8 @@ def read_opml(text: str) -> list[str]:
 
 
 def read_xml_feed(name: str, text: str) -> Table:
+    import feedparser
+
     if root_element(text) not in ("rss", "feed", "rdf"):
         raise NoHeadlinesError(f"{name} is a web page or XML but no feed: give the site's RSS, Atom or JSON feed.")
     if not re.search(r"(?i)</(?:[\w.-]+:)?(rss|feed|rdf)\s*>", text):

@@ -7,11 +7,10 @@ from statistics import median, median_high
 
 import polars as pl
 
-from nqtm.sources import names
-from nqtm.sources.cells import count_words, is_link, is_number, share
+from nqtm.base.options import ReadOptions
+from nqtm.sources import column_names
 from nqtm.sources.dates import is_date
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.table import Table
+from nqtm.sources.table import Table, count_words, is_link, is_number, share
 
 Row = Sequence[str]
 
@@ -23,7 +22,10 @@ def names_columns(row: Row, options: ReadOptions) -> int:
     """How many of a row's cells are column names that people use, or that the user gave."""
     given = [name for name in (options.text_column, options.date_column, options.label_column) if name]
     given = [name for name in given if not name.isdecimal()]
-    return sum(len(cell) < 200 and (names.is_known(cell) or any(names.same(cell, g) for g in given)) for cell in row)
+    return sum(
+        len(cell) < 200 and (column_names.is_known(cell) or any(column_names.same(cell, g) for g in given))
+        for cell in row
+    )
 
 
 def is_value(cell: str) -> bool:
@@ -78,7 +80,7 @@ def _could_be_header(row: Row, below: Sequence[Row]) -> bool:
     below = [other for other in below if other != row]
     again = sum(any(other[column] == cell for other in below) for column, cell in enumerate(row) if cell)
     dated = any(is_link(cell) or is_date(cell) for cell in row if cell)
-    known = sum(map(names.is_known, row))
+    known = sum(map(column_names.is_known, row))
     unlike_names = any(is_number(cell) or count_words(cell) > 4 for cell in row if cell)
     return known > again + dated + unlike_names or not (again or dated or unlike_names) or _stands_out(row, below)
 

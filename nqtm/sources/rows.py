@@ -1,22 +1,23 @@
-"""Reading a source row for row, for those who add columns to it."""
+"""Reading a source row for row, and writing it back with columns added. No cell that is written is a live formula."""
 
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Literal
 
 import polars as pl
 
+from nqtm.base.files import writing_output
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
 from nqtm.sources import limits
-from nqtm.sources.cells import as_text
 from nqtm.sources.columns import find_text
-from nqtm.sources.download import Failure, Validators, download_all
-from nqtm.sources.errors import NoHeadlinesError
+from nqtm.sources.files import absolute, locate, read_file
 from nqtm.sources.formats import STANDARD_INPUT, FeedList, read_documents
 from nqtm.sources.headlines import read_texts
-from nqtm.sources.locate import absolute, locate, read_file
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.urls import is_web, redact
+from nqtm.sources.table import NoHeadlinesError, as_text
+from nqtm.sources.urls import Validators, is_web, redact
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ def read_rows(source: str, options: ReadOptions) -> Rows:
     """Read a file, a folder, a glob, a URL, or standard input for "-"."""
     found: list[Rows] = []
     passed_over = NoHeadlinesError(f"{redact(source)} holds no headlines: give a file that does.")
-    for name, data, charset in _contents(source):
-        for table in read_documents(name, data, options, charset, limits.DOWNLOAD_BYTES if is_web(source) else None):
+    for name, data in _contents(source):
+        for table in read_documents(name, data, options, limits.DOWNLOAD_BYTES if is_web(source) else None):
             if isinstance(table, FeedList):
                 raise InputError(f"{name} is a list of feeds: give one of them, or ingest the list.")
             try:
@@ -57,14 +58,100 @@ def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat(texts, how="diagonal")
 
 
-def _contents(source: str) -> Iterator[tuple[str, bytes, str | None]]:
+def _contents(source: str) -> Iterator[tuple[str, bytes]]:
     if source == "-":
-        yield STANDARD_INPUT, sys.stdin.buffer.read(), None
+        yield STANDARD_INPUT, sys.stdin.buffer.read()
     elif is_web(source):
+        from nqtm.sources.download import DownloadError, download_all
+
         (outcome,) = download_all({source: Validators()})
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, DownloadError):
             raise InputError(f"Cannot fetch {redact(source)} ({outcome.reason}): check the address, or try later.")
-        yield redact(source), outcome.body or b"", outcome.charset
+        yield redact(source), outcome.body or b""
     else:
         for path in locate(absolute(source)):
-            yield str(path), read_file(path), None
+            yield str(path), read_file(path)
+
+
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+_SHEET_ROWS = 1_048_575
+# What a spreadsheet would show again exactly as it is written.
+_PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,9})(\.\d{0,4}[1-9])?$"
+
+
+def check_output(path: Path) -> None:
+    """Refuse a path that `write_table` would refuse, before any work is done for it."""
+    if path.suffix.lower() not in _SUFFIXES or path.is_dir():
+        raise InputError(f"Cannot write a table to {path}: give a file that ends in .csv, .tsv, .xlsx or .parquet.")
+
+
+def write_table(table: pl.DataFrame, added: pl.DataFrame, path: Path) -> list[str]:
+    """Write `table` with the columns of `added` after it, and return their names: `topic_2` if `topic` is taken."""
+    check_output(path)
+    for column in added:
+        taken = {name.casefold() for name in table.columns}
+        choices = (column.name if number == 1 else f"{column.name}_{number}" for number in range(1, len(taken) + 2))
+        table = table.hstack([column.alias(next(name for name in choices if name.casefold() not in taken))])
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx" and table.height > _SHEET_ROWS:
+        raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows, and there are {table.height:,}: write .csv or .parquet.")
+    with writing_output(path) as draft, draft.open("wb") as file:
+        if suffix == ".parquet":
+            table.write_parquet(file)
+        elif suffix == ".xlsx":
+            _write_workbook(table, file)
+        else:
+            _write_delimited(table, file, "\t" if suffix == ".tsv" else ",")
+    return table.columns[table.width - added.width :]
+
+
+def _as_strings(column: pl.Series) -> pl.Series:
+    return column.alias("cell") if column.dtype == pl.String else as_text(column)
+
+
+def _write_delimited(table: pl.DataFrame, file: BinaryIO, separator: str) -> None:
+    cells = pl.DataFrame([_defuse(_as_strings(column)).alias(str(number)) for number, column in enumerate(table)])
+    header = pl.DataFrame([_defuse(pl.Series(table.columns)).to_list()], schema=cells.schema, orient="row")
+    cells = pl.concat([header, cells])
+    # Excel reads UTF-8 only after a byte-order mark, which other programs are spared where it makes no difference.
+    marked = any(column.str.contains(r"[^\x00-\x7f]").any() for column in cells)
+    # Quoted, a text is one cell also where the spreadsheet expects another separator.
+    risky = any(column.str.contains(r"[,;\t]\s*[-=+@]").any() for column in cells)
+    style: Literal["always", "necessary"] = "always" if risky else "necessary"
+    cells.write_csv(file, separator=separator, include_header=False, include_bom=marked, quote_style=style)
+
+
+def _defuse(cells: pl.Series) -> pl.Series:
+    live = cells.str.contains(r"^(\s*[-=+@＝＋－＠]|[\t\r])") & ~cells.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")
+    return pl.select(pl.when(live).then("'" + cells).otherwise(cells)).to_series()
+
+
+def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        bold = book.add_format({"bold": True})
+        columns = [_for_sheet(column.alias("cell")).alias(str(number)) for number, column in enumerate(table)]
+        for position, (name, column) in enumerate(zip(table.columns, columns, strict=True)):
+            longest = column.head(1000).cast(pl.String).str.len_chars().to_list()
+            sheet.set_column(position, position, min(80, 2 + max(len(name), *filter(None, longest), 0)))
+            sheet.write_string(0, position, name, bold)
+        for number, row in enumerate(pl.DataFrame(columns).iter_rows(), 1):
+            for position, cell in enumerate(row):
+                if isinstance(cell, str):
+                    # The library copies such a string into the sheet as markup.
+                    sheet.write_string(
+                        number, position, cell + " " * (cell.startswith("<r>") and cell.endswith("</r>"))
+                    )
+                elif cell is not None:
+                    sheet.write_number(number, position, cell)
+
+
+def _for_sheet(column: pl.Series) -> pl.Series:
+    """Numbers where a sheet keeps them exactly, and else strings."""
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    strings = _as_strings(column)
+    return strings.cast(pl.Float64) if strings.str.contains(_PLAIN_NUMBER).all() else strings

@@ -2,6 +2,10 @@
 
 import hashlib
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 HIDDEN = "***"
@@ -15,6 +19,17 @@ _HARMLESS = re.compile(
     re.IGNORECASE,
 )
 _URL = re.compile(r"([a-z][a-z0-9+.-]+://)(?:([^/?#]*)@|([^/?#:]*:(?!\d*[/?#]).*)@)?([^/?#]*)([^?#]*)\??([^#]*)", re.I)
+
+
+_hidden: ContextVar[Sequence[str]] = ContextVar("hidden", default=())
+
+
+@dataclass(frozen=True)
+class Validators:
+    """What lets a server answer that a URL's content has not changed."""
+
+    etag: str | None = None
+    modified: str | None = None
 
 
 def is_url(source: str) -> bool:
@@ -34,6 +49,26 @@ def redact(source: str) -> str:
     path = re.sub(r"[^/.;]+", lambda part: _mask(part[0]) if _looks_random(part[0]) else part[0], path)
     query = "&".join(_redact_parameter(parameter) for parameter in query.split("&") if parameter)
     return f"{scheme}{host}{path}{'?' if query else ''}{query}"
+
+
+@contextmanager
+def hiding_tokens(urls: Sequence[str]) -> Iterator[None]:
+    """Prefect stores a flow's parameters. Within the block, give it these redacted, and it can still `reveal` them."""
+    token = _hidden.set(urls)
+    try:
+        yield
+    finally:
+        _hidden.reset(token)
+
+
+def reveal(*parameters: str) -> list[str]:
+    """Two feeds may differ in nothing but their tokens, so the order decides."""
+    hidden, revealed = list(_hidden.get()), []
+    for parameter in parameters:
+        if found := next((url for url in hidden if redact(url) == parameter), None):
+            hidden.remove(found)
+        revealed.append(found or parameter)
+    return revealed
 
 
 def without_credentials(link: str) -> str:

@@ -7,22 +7,20 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from nqtm.base.options import ReadOptions
+from nqtm.base.progress import progress
 from nqtm.errors import InputError
-from nqtm.progress import progress
 from nqtm.sources import limits
-from nqtm.sources.download import Download, Failure, Validators, download_all
-from nqtm.sources.errors import NoHeadlinesError
+from nqtm.sources.download import Download, DownloadError, download_all
+from nqtm.sources.files import absolute, locate, read_file
 from nqtm.sources.formats import FeedList, read_documents
 from nqtm.sources.headlines import Batch, Reading, read_headlines
-from nqtm.sources.locate import absolute, locate, read_file
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.table import Table
-from nqtm.sources.urls import is_url, is_web, redact
+from nqtm.sources.table import NoHeadlinesError, Table
+from nqtm.sources.urls import Validators, is_url, is_web, redact
 from nqtm.store.manifest import Origin, origin_key
-from nqtm.store.merge import Merger
 from nqtm.store.results import Counts, IngestResult, SourceReport
-from nqtm.store.saved import anchored
-from nqtm.store.transaction import Transaction, changing
+from nqtm.store.sources import anchored
+from nqtm.store.transaction import Merger, Transaction, changing
 from nqtm.workspace import Workspace
 
 _NO_FLAGS = ReadOptions()
@@ -151,14 +149,14 @@ class _Ingest:
         with progress("Fetching", len(items)) as advance:
             for url, item in items.items():
                 origin = self._origin(item)
-                outcome = next(outcomes) if url in due else Failure("not fetched", not_before=origin.not_before)
+                outcome = next(outcomes) if url in due else DownloadError("not fetched", not_before=origin.not_before)
                 with self._attempt(item):
                     self._take_download(item, outcome)
                 advance(1)
 
-    def _take_download(self, item: _Wanted, outcome: Download | Failure) -> None:
+    def _take_download(self, item: _Wanted, outcome: Download | DownloadError) -> None:
         origin = self._origin(item)
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, DownloadError):
             origin.not_before = outcome.not_before
             wait = f"; the server asked to wait until {outcome.not_before:%F %T} UTC" if outcome.not_before else ""
             raise InputError(outcome.reason + wait)
@@ -207,7 +205,7 @@ class _Ingest:
         name = redact(item.source)
         batches, addresses, passed_over = [], [], []
         limit = limits.DOWNLOAD_BYTES if reply else limits.UNPACKED_BYTES
-        for found in read_documents(name, data, options, reply.charset if reply else None, limit):
+        for found in read_documents(name, data, options, limit):
             if isinstance(found, NoHeadlinesError):
                 passed_over.append(found)
             elif isinstance(found, FeedList):
@@ -242,8 +240,13 @@ def _reads_otherwise(earlier: Origin, readings: Sequence[Reading], options: Read
     """Whether new flags change what is read, rather than spell out what was found anyway."""
 
     def choices(readings: Sequence[Reading]) -> set[tuple[str | None, ...]]:
-        return {(r.part, r.text_column, r.date_column, r.label_column, r.encoding) for r in readings}
+        return {(r.part, r.text_column, r.date_column, r.label_column) for r in readings}
+
+    def encodings(readings: Sequence[Reading]) -> set[str | None]:
+        return {reading.encoding for reading in readings}
 
     if options == earlier.options or all(reading.is_feed for reading in readings):
         return False
+    if options.encoding != earlier.options.encoding and encodings(readings) != encodings(earlier.readings):
+        return True
     return options.date_format != earlier.options.date_format or choices(readings) != choices(earlier.readings)

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from nqtm.base.files import check_format
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
-from nqtm.files import check_format
-from nqtm.sources.download import Validators
 from nqtm.sources.headlines import Reading
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.urls import is_url
+from nqtm.sources.urls import Validators, is_url
 
 FORMAT = 1
 NAME = "manifest.json"

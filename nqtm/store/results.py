@@ -4,10 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from nqtm.base.records import Record
+from nqtm.errors import InputError, ServiceError
 from nqtm.sources.headlines import Reading
 
 
-class Counts(BaseModel):
+class Counts(Record):
     read: int = 0
     added: int = 0
     duplicates: int = 0
@@ -52,6 +54,17 @@ class IngestResult(Counts):
     @property
     def failures(self) -> list[str]:
         return [report.trouble for report in self.sources if report.status == "failed"]
+
+    def require_headlines(self, found: int) -> None:
+        """Refuse to go on if none were `found`, in the store or in a window of it."""
+        if not found and self.failures:
+            raise ServiceError(f"The workspace has no headlines, and a source failed. {self.failures[0]}")
+        if not found:
+            raise InputError("The workspace has no headlines: give a file or a feed, or try `nqtm run --demo`.")
+
+    def news(self) -> str:
+        failed = f" Of the sources, {len(self.failures):,} failed." if self.failures else ""
+        return f"Added {self.added:,} headline{'s' * (self.added != 1)}.{failed}"
 
 
 def name_error(source: str, error: str | None) -> str:

@@ -1,46 +1,62 @@
-"""Picking headlines by source, ingest, date or pattern."""
+"""Picking headlines by source, ingest, date or pattern, and forgetting them so that no poll brings them back."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
 import polars as pl
 
+from nqtm.base.options import Selection
+from nqtm.base.records import Record
 from nqtm.errors import InputError
-from nqtm.sources.locate import absolute
+from nqtm.sources.files import absolute
 from nqtm.sources.urls import is_url, redact
 from nqtm.store.headlines import Store
 from nqtm.store.manifest import Manifest, origin_key, read_manifest
+from nqtm.store.transaction import changing
+from nqtm.workspace import Workspace
+
+_EXAMPLES = 5
 
 
-@dataclass(frozen=True)
-class Selection:
-    """The headlines that meet every condition given, each as the user typed it."""
+class Forgotten(Record, frozen=True):
+    """`matched` of the store's `total` headlines were selected, such as `examples`."""
 
-    source: str | None = None
-    ingest: str | None = None
-    since: str | None = None
-    before: str | None = None
-    pattern: str | None = None
+    matched: int
+    removed: int = 0
+    total: int
+    examples: list[str]
 
-    def pinned(self, store: Store) -> "Selection":
-        """With "last" as a number, so that a poll cannot change what it means while the user thinks."""
-        return self if self.ingest is None else replace(self, ingest=str(_ingest_number(self.ingest, store)))
 
-    def condition(self, store: Store) -> pl.Expr:
-        conditions = [pl.col("source").is_not_null()]
-        if self.source is not None:
-            conditions.append(pl.col("source").is_in(_sources(self.source, read_manifest(store.workspace.store))))
-        if self.ingest is not None:
-            conditions.append(pl.col("ingest") == _ingest_number(self.ingest, store))
-        if self.since is not None:
-            conditions.append(pl.col("published") >= _moment(self.since, "--since"))
-        if self.before is not None:
-            conditions.append(pl.col("published") < _moment(self.before, "--before"))
-        if self.pattern is not None:
-            conditions.append(_matches(self.pattern))
-        return pl.all_horizontal(conditions)
+def condition(selection: Selection, store: Store) -> pl.Expr:
+    conditions = [pl.col("source").is_not_null()]
+    if selection.source is not None:
+        conditions.append(pl.col("source").is_in(_sources(selection.source, read_manifest(store.workspace.store))))
+    if selection.ingest is not None:
+        conditions.append(pl.col("ingest") == _ingest_number(selection.ingest, store))
+    if selection.since is not None:
+        conditions.append(pl.col("published") >= _moment(selection.since, "`since`"))
+    if selection.before is not None:
+        conditions.append(pl.col("published") < _moment(selection.before, "`before`"))
+    if selection.pattern is not None:
+        conditions.append(_matches(selection.pattern))
+    return pl.all_horizontal(conditions)
+
+
+def forget(workspace: Workspace, selection: Selection, confirm: Callable[[Forgotten], bool]) -> Forgotten:
+    """Find the selected headlines, and remove them if `confirm` agrees."""
+    store = Store(workspace)
+    if selection == Selection():
+        raise InputError("Say which headlines to forget: give `source`, `ingest`, `since`, `before` or `pattern`.")
+    if selection.ingest is not None:  # Or a poll could change what "last" means while the user thinks.
+        selection = replace(selection, ingest=str(_ingest_number(selection.ingest, store)))
+    selected = condition(selection, store)
+    matched, total = store.scan().select(selected.sum().alias("matched"), pl.len()).collect().row(0)
+    examples = store.scan().filter(selected).head(_EXAMPLES).collect()["text"].to_list()
+    found = Forgotten(matched=matched, total=total, examples=examples)
+    return found.model_copy(update={"removed": _remove(workspace, selection)}) if confirm(found) and matched else found
 
 
 def _sources(given: str, manifest: Manifest) -> list[str]:
@@ -68,7 +84,7 @@ def _ingest_number(given: str, store: Store) -> int:
     if given == "last":
         return int(store.scan().select(pl.col("ingest").max()).collect().item() or 0)
     if not given.isdecimal() or len(given) > 18:
-        raise InputError(f"--ingest is {given!r}, but must be the number of an ingest, or last.")
+        raise InputError(f"`ingest` is {given!r}, but must be the number of an ingest, or last.")
     return int(given)
 
 
@@ -83,11 +99,30 @@ def _moment(given: str, flag: str) -> datetime:
 def _matches(pattern: str) -> pl.Expr:
     matches = pl.col("text").str.contains(f"(?i){pattern}")
     if not pattern:
-        raise InputError("--pattern is empty: give the words to look for.")
+        raise InputError("`pattern` is empty: give the words to look for.")
     try:
         pl.DataFrame({"text": [""]}).select(matches)
     except pl.exceptions.PolarsError:
         raise InputError(
-            f"--pattern {pattern!r} is no regular expression: put \\ before signs such as ( and [."
+            f"`pattern` {pattern!r} is no regular expression: put \\ before signs such as ( and [."
         ) from None
     return matches
+
+
+def _remove(workspace: Workspace, selection: Selection) -> int:
+    """Remove the selected headlines, and return how many they were.
+
+    Forgetting a whole source or ingest undoes it, so naming the source again takes it in again. Headlines picked by
+    pattern or date stay out even then, since users name the same file run after run.
+    """
+    lasting = replace(selection, source=None, ingest=None) != Selection()
+    with changing(workspace) as transaction:
+        selected = condition(selection, Store(workspace))
+        removed = transaction.remove(selected)
+        transaction.set_forgotten(pl.concat([transaction.forgotten(), removed.select("id", lasting=lasting)]))
+        if not lasting:
+            transaction.set_rejected(transaction.rejected().filter(~selected))
+            sources = set(removed["source"].unique())
+            for origin in transaction.manifest.origins.values():
+                origin.unchanged_is_enough &= origin.source not in sources and not origin.shares_rows
+    return removed.height

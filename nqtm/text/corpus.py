@@ -1,19 +1,39 @@
-"""The texts that a model trains on, and their counts."""
+"""What a user can say about preprocessing."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy import sparse
 
-from nqtm.files import check_format, replacing
+from nqtm.base.files import check_format, replacing
 from nqtm.inference.tokenizer import Indices
 from nqtm.inference.vectorizer import Vectorizer
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    """`min_df` is the fewest texts that a word must be in. `language` is "auto", or codes such as "de,fr"."""
+
+    style: Literal["default", "paper"] = "default"
+    min_df: int | Literal["auto"] = "auto"
+    stop_words: tuple[str, ...] = ()
+    language: str = "auto"
+
+
+def spread(total: int, size: int) -> NDArray[np.bool_]:
+    """Mark up to `size` of `total` texts, the same ones each time. At random, as a file's rows may follow a cycle."""
+    chosen = np.zeros(total, bool)
+    chosen[np.random.default_rng(0).choice(total, min(size, total), replace=False)] = True
+    return chosen
+
 
 FORMAT = 1
 

@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
-from nqtm.inference.phrases import Pair, Terms, join_phrases
 from nqtm.inference.tokenizer import UNSPACED, Tokens
-from nqtm.text.sampling import spread
+from nqtm.inference.vectorizer import Pair, Terms, join_phrases
+from nqtm.text.corpus import spread
 from nqtm.text.vocabulary import Vocabulary
 
 SAMPLE = 200_000

@@ -9,16 +9,15 @@ import polars as pl
 import pyarrow as pa
 from scipy import sparse
 
+from nqtm.base.progress import progress
 from nqtm.errors import InputError
 from nqtm.inference.texts import as_texts
 from nqtm.inference.tokenizer import Indices, Tokenizer, Tokens
 from nqtm.inference.vectorizer import Vectorizer
-from nqtm.progress import progress
-from nqtm.text.corpus import Corpus, Summary
+from nqtm.text.corpus import Corpus, Summary, TextSettings
 from nqtm.text.languages import detect_languages, parse_languages
 from nqtm.text.phrases import Phrases, learn_phrases
 from nqtm.text.publishers import learn_tokenizer
-from nqtm.text.settings import TextSettings
 from nqtm.text.vocabulary import Vocabulary, learn_vocabulary
 
 TEXTS_COUNTED_AT_ONCE = 500_000
@@ -90,9 +89,9 @@ def _empty_vocabulary(n_texts: int, vocabulary: Vocabulary | None, paper: bool) 
     if not n_texts:
         reason = "there are no texts: add some"
     elif vocabulary and vocabulary.rare and not vocabulary.words:
-        reason = f"no word is in {vocabulary.min_df:,} different texts: add texts, or lower --min-df"
+        reason = f"no word is in {vocabulary.min_df:,} different texts: add texts, or lower `min_df`"
     elif paper:
-        reason = "no text has the two words in Latin letters that this preset needs: use --preset default"
+        reason = "no text has the two words in Latin letters that this preset needs: use `preset` default"
     else:
-        reason = "the texts hold only stop words, numbers and signs: check --text-column, --language and --stop-words"
+        reason = "the texts hold only stop words, numbers and signs: check `text_column`, `language` and `stop_words`"
     return InputError(f"The vocabulary is empty, because {reason}.")

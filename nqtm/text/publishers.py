@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from nqtm.inference.cleaning import clean
+from nqtm.inference.texts import clean
 from nqtm.inference.tokenizer import TAIL, Tokenizer, tail
-from nqtm.text.sampling import spread
+from nqtm.text.corpus import spread
 
 SAMPLE = 200_000
 

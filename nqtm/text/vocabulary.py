@@ -7,10 +7,8 @@ import polars as pl
 from scipy import sparse
 
 from nqtm.inference.tokenizer import Indices, Tokenizer, Tokens, bare
-from nqtm.text.languages import Languages
-from nqtm.text.settings import TextSettings
-from nqtm.text.stems import inflections, stem
-from nqtm.text.stop_words import listed_stop_words, stop_words
+from nqtm.text.corpus import TextSettings
+from nqtm.text.languages import Languages, inflections, listed_stop_words, stem, stop_words
 
 PAPER_MIN_DF = 5
 MAX_WORDS = 30_000

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import polars as pl
 
+from nqtm.base.files import check_format, replacing
 from nqtm.errors import InputError
-from nqtm.files import check_format, replacing
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import Predictor
 from nqtm.store.headlines import Store

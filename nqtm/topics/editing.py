@@ -1,15 +1,42 @@
-"""Reading and changing a workspace's edits."""
+"""A workspace's edits, and finding topics as its user sees them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from nqtm.base.files import replacing
+from nqtm.base.records import Record, Records, records_html
 from nqtm.errors import InputError
-from nqtm.files import replacing
 from nqtm.inference.edits import Edits
-from nqtm.inference.predictor import Topic
+from nqtm.inference.predictor import Predictor, Topic, read_topics
 from nqtm.workspace import Workspace
 
 MAX_NAME = 200
+
+
+class Topics(Records[Topic]):
+    """A version's topics as users see them, by id. `hidden` has the ids of those that are left out."""
+
+    def __init__(self, topics: Iterable[Topic], version: int, hidden: list[int]) -> None:
+        super().__init__(topics)
+        self.version, self.hidden = version, hidden
+
+    def _repr_html_(self) -> str:
+        return records_html(f"The topics of version {self.version}", self)
+
+
+class Edited(Record, frozen=True):
+    """An id after an edit. `topic` is None if it is hidden, or has ended."""
+
+    id: int
+    hidden: bool
+    topic: Topic | None
+
+
+def shown_topics(model: Path, version: int, edits: Edits, search: str | None = None) -> Topics:
+    own = read_topics(model)
+    shown = search_topics(Predictor.load(model), edits, search) if search else edits.apply(own)
+    return Topics(shown, version, sorted(edits.hidden & {edits.shown_id(topic.id) for topic in own}))
 
 
 def read_edits(workspace: Workspace) -> Edits:
@@ -21,12 +48,18 @@ def read_edits(workspace: Workspace) -> Edits:
         raise InputError(f"{workspace.edits} cannot be read ({error}): mend it, or upgrade nqtm.") from None
 
 
-def change_edits(workspace: Workspace, change: Callable[[Edits], Edits]) -> Edits:
+def change_edits(
+    workspace: Workspace, topics: Sequence[Topic], ids: Sequence[int], change: Callable[[Edits], Edits]
+) -> Records[Edited]:
+    """Change those of the champion's `topics` that have these `ids`, and say what they are now."""
     with workspace.lock("edits"):
-        edits = change(read_edits(workspace))
+        check_ids(before := read_edits(workspace), topics, ids)
+        edits = change(before)
         with replacing(workspace.edits) as draft:
             edits.save(draft)
-    return edits
+    shown = {topic.id: topic for topic in edits.apply(topics)}
+    touched = dict.fromkeys(map(edits.shown_id, ids))
+    return Records(Edited(id=topic, hidden=topic in edits.hidden, topic=shown.get(topic)) for topic in touched)
 
 
 def check_ids(edits: Edits, topics: Sequence[Topic], ids: Sequence[int]) -> None:
@@ -48,6 +81,8 @@ def named(edits: Edits, topic: int, name: str) -> Edits:
 
 def merged(edits: Edits, ids: Sequence[int]) -> Edits:
     """Show all of `ids` under the first, which takes the first name that any of them was given."""
+    if not ids:
+        raise InputError("Give two or more topics to merge.")
     target, *others = dict.fromkeys(map(edits.shown_id, ids))
     if not others:
         raise InputError("Those ids are one topic already: give two or more topics to merge.")
@@ -64,3 +99,17 @@ def unmerged(edits: Edits, ids: Sequence[int]) -> Edits:
 def hidden(edits: Edits, ids: Sequence[int], *, undo: bool) -> Edits:
     shown = set(map(edits.shown_id, ids))
     return replace(edits, hidden=edits.hidden - shown if undo else edits.hidden | shown)
+
+
+def search_topics(predictor: Predictor, edits: Edits, query: str) -> list[Topic]:
+    """The topics whose name or words hold `query` in any form, after the one that the model itself gives it."""
+    columns = predictor.vectorizer.transform([query]).indices
+    forms = {query.casefold(), *(predictor.vectorizer.words[column] for column in columns if len(columns) == 1)}
+    likeliest = edits.shown_id(int(predictor.assign([query]).topic[0]))
+    found = [
+        topic
+        for topic in edits.apply(predictor.topics)
+        if topic.id == likeliest
+        or any(f" {form}" in f" {text.casefold()}" for form in forms for text in (topic.name, *topic.words))
+    ]
+    return sorted(found, key=lambda topic: topic.id != likeliest)

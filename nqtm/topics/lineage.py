@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from nqtm.files import check_format
+from nqtm.base.files import check_format
 
 FORMAT = 1
 FILE = "lineage.json"

@@ -1,16 +1,19 @@
-"""Ranking a topic's words."""
+"""From a trained network to topics that a person can read: their words, names and examples."""
 
 from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
-from nqtm.inference.encoder import Floats
+from nqtm.inference.encoder import Encoder, Floats
+from nqtm.inference.predictor import Topic
 from nqtm.inference.vectorizer import Vectorizer
 from nqtm.model.uniqueness import topic_uniqueness
-from nqtm.text.folding import fold_phrases
+from nqtm.text.corpus import Corpus
 
 LIST_LENGTH = 15
 REPEAT_POWER = 0.2  # A pair of words that meets n times counts as n to this power.
@@ -74,3 +77,69 @@ def _distinct_enough(weights: Floats) -> bool:
 def _shares(table: Floats) -> Floats:
     shares: Floats = table / np.maximum(table.sum(1, keepdims=True), np.float32(1e-30))
     return shares
+
+
+def fold_phrases(counts: sparse.csr_array, vectorizer: Vectorizer) -> sparse.csr_array:
+    """Topics' word counts for ranking, in which a word is not counted again for the phrases that hold it.
+
+    A word that a topic uses less often alone than in a phrase is left to the phrase, so that no list has both.
+    """
+    table = counts.toarray()
+    contents = vectorizer.transform(vectorizer.words)  # words × words
+    phrases = np.flatnonzero((contents.diagonal() > 0) & (contents.sum(axis=1) > 1))
+    in_a_phrase = np.zeros_like(table)
+    for phrase in phrases[np.argsort(-contents.sum(axis=1)[phrases], kind="stable")]:  # Longest first.
+        entries = slice(*contents.indptr[phrase : phrase + 2])
+        parts, times = contents.indices[entries], contents.data[entries]
+        uses = table[:, [phrase]] / times[parts == phrase]
+        table[:, parts] = np.maximum(table[:, parts] - uses * times, 0)
+        table[:, [phrase]] = uses
+        others = parts[parts != phrase]
+        in_a_phrase[:, others] = np.maximum(in_a_phrase[:, others], uses)
+    return sparse.csr_array(np.where(table < in_a_phrase, 0, table))
+
+
+EXAMPLES = 5
+CANDIDATES = 300
+# Texts are distinct enough if no more than this share of the shorter one's words is in the other. The looser limits
+# only fill the places that the stricter ones left.
+OVERLAPS = (0.5, 0.75, 0.99)
+SHORTNESS_PRIOR = 4.0
+
+
+def typical_rows(counts: csr_array, rows_of: list[NDArray[np.int64]]) -> list[list[int]]:
+    """For each topic, its most typical rows of `counts`, leaving out those that say the same as a better one."""
+    holds = counts.sign()
+    rarity = 1 / np.sqrt(holds.sum(0) + 1)
+    chosen = []
+    for rows in rows_of:
+        texts = holds[rows]
+        typicality = texts @ np.sqrt(texts.sum(0) * rarity) / (np.diff(texts.indptr) + SHORTNESS_PRIOR)
+        chosen.append(_distinct(counts, rows[np.argsort(-typicality, kind="stable")[:CANDIDATES]].tolist()))
+    return chosen
+
+
+def _distinct(counts: csr_array, rows: list[int]) -> list[int]:
+    bags = {row: set(counts.indices[counts.indptr[row] : counts.indptr[row + 1]].tolist()) for row in rows}
+    chosen: list[int] = []
+    for overlap in OVERLAPS:
+        for row, bag in bags.items():
+            if all(len(bag & bags[other]) <= overlap * min(len(bag), len(bags[other])) for other in chosen):
+                chosen.append(row)
+                if len(chosen) == EXAMPLES:
+                    return chosen
+    return chosen
+
+
+def describe(corpus: Corpus, encoder: Encoder, beta: Floats | None) -> tuple[list[Topic], Floats]:
+    """The topics, and the weights (topics × words) that rank their words: from `beta` if given, else from the texts."""
+    assigned, _ = encoder.likeliest(corpus.counts)
+    rows_of = members(assigned, encoder.n_topics)
+    weights = word_weights(corpus.counts, rows_of, corpus.vectorizer) if beta is None else softmax(beta, axis=1)
+    words = top_words(weights, corpus.vectorizer.words, LIST_LENGTH)
+    sizes = np.bincount(assigned[corpus.rows[corpus.rows >= 0]], minlength=encoder.n_topics)
+    topics = [
+        Topic(index, name_from(words[index]), words[index], int(sizes[index]), corpus.texts.gather(rows).to_list())
+        for index, rows in enumerate(typical_rows(corpus.counts, rows_of))
+    ]
+    return topics, weights

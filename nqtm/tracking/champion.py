@@ -1,25 +1,224 @@
-"""What follows from the champion and the user's edits: the served model, every headline's topic, and the trends."""
+"""The champion: the workspace's own copy of it, which reads use, and the one function in which it changes.
 
-from datetime import datetime, timedelta
+The copy carries a stamp of the registry's state. MLflow is imported only when the stamp no longer fits.
+"""
 
+import json
+import shutil
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from nqtm.base.files import check_format, content_hash, remove, replacing
+from nqtm.errors import InputError, ServiceError, UncheckedWarning
 from nqtm.inference.predictor import Predictor
-from nqtm.topics.assignments import scan_assignments, update_assignments
+from nqtm.topics.assignments import update_assignments
 from nqtm.topics.editing import read_edits
-from nqtm.topics.trends import Period, Trends, find_trends
-from nqtm.tracking.registry import Registry
+from nqtm.tracking.location import has_store, no_model, registry_name, registry_stamp
+from nqtm.tracking.provenance import LoggedRun, StoredVersion, Version
+from nqtm.workspace import Workspace
+from nqtm.workspace.settings import Settings
+
+if TYPE_CHECKING:
+    from nqtm.tracking.registry import Registry
+
+FORMAT = 1
+FILE = "champion.json"
 
 
-def apply_champion(registry: Registry, until: datetime | None = None) -> None:
-    """Bring the served edits and the assignments up to date, if there is a champion."""
+@dataclass(frozen=True)
+class Champion(StoredVersion):
+    held: bool  # A run will not replace it.
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the registry is to say."""
+
+    version: Version
+    champions: list[int]
+    held: bool
+
+
+class _Copy(BaseModel, frozen=True):
+    format: int = FORMAT
+    registry: str
+    stamp: str | None
+    version: Version
+    held: bool
+
+    def champion(self, workspace: Workspace) -> Champion:
+        return Champion(self.version, workspace.champion / self.version.provenance.files, self.held)
+
+
+def current_champion(workspace: Workspace, settings: Settings) -> Champion | None:
+    """From the copy while the registry has not changed, and also, with a warning, if the registry cannot be asked."""
+    copy = _read_copy(workspace, settings.model_name)
+    try:
+        stamp = registry_stamp(workspace, settings.model_name)
+        if copy and stamp and stamp == copy.stamp:
+            return copy.champion(workspace)
+        if not has_store(workspace):
+            return None
+        from nqtm.tracking.registry import open_registry
+
+        with open_registry(workspace, settings) as registry:
+            return follow_alias(registry)
+    except ServiceError as error:
+        if copy is None:
+            raise
+        doubt = f"This is version {copy.version.number}, but nqtm could not check that it is still the champion."
+        warnings.warn(f"{doubt} {error}", UncheckedWarning, stacklevel=4)
+        return copy.champion(workspace)
+
+
+def stored_version(workspace: Workspace, settings: Settings, number: int | None) -> StoredVersion:
+    """The version that a user asked for; by default the champion."""
+    champion = current_champion(workspace, settings) if number is None else catch_up(workspace, settings)
+    if champion and number in (None, champion.version.number):
+        return champion
+    if not has_store(workspace):
+        raise no_model(workspace)
+    from nqtm.tracking.registry import open_registry
+
+    with open_registry(workspace, settings) as registry:
+        return registry.fetch(registry.get(number))
+
+
+def catch_up(workspace: Workspace, settings: Settings) -> Champion | None:
+    """Follow a move of the alias, for work that can be done without the champion."""
+    with (
+        suppress(InputError, ServiceError, OSError),
+        warnings.catch_warnings(action="ignore", category=UncheckedWarning),
+    ):
+        return current_champion(workspace, settings) if workspace.exists() else None
+    return None
+
+
+def follow_alias(registry: "Registry") -> Champion | None:
+    """The champion that the registry has. If that is the workspace's already, only the stamp is renewed."""
     workspace = registry.connection.workspace
-    with workspace.lock("assignments"):
-        if champion := registry.champion():
-            registry.publish_edits(champion)
-            predictor = Predictor.load(registry.folder(champion))
-            model, since = champion.provenance.files, champion.provenance.oldest
-            update_assignments(workspace, predictor, champion.number, model, read_edits(workspace), since, until)
+    with workspace.lock("champion"):
+        choice, copy = _as_registered(registry), _read_copy(workspace, registry.connection.model_name)
+        if choice and copy and choice == Choice(copy.version, registry.champions(), copy.held):
+            return _write_copy(registry, choice)
+        return update_champion(registry)
 
 
-def champion_trends(registry: Registry, by: Period, span: timedelta, timezone: str) -> Trends | None:
-    born = registry.lineage(registry.get()).born
-    return find_trends(scan_assignments(registry.connection.workspace), by, span, born, timezone)
+def update_champion(
+    registry: "Registry", choice: Choice | None = None, until: datetime | None = None
+) -> Champion | None:
+    """Make the alias, the served edits, the assignments and the copy agree: on `choice`, else on what the alias says.
+
+    Nothing changes unless the version loads. The stamp goes last, so the next command finishes what a kill leaves.
+    Headlines after `until` are left for a later step of a replay.
+    """
+    workspace = registry.connection.workspace
+    with workspace.lock("champion"):
+        if (choice := choice or _as_registered(registry)) is None:
+            return None
+        version, fetched = choice.version, registry.fetch(choice.version).folder
+        predictor, edits = Predictor.load(fetched), read_edits(workspace)
+        if workspace.edits.exists():  # A workspace that only reads a team's registry must not wipe its names.
+            registry.publish_edits(version, edits)
+        if (registry.champion(), registry.champions(), registry.held()) != (version, choice.champions, choice.held):
+            registry.set_champion(version, choice.champions, held=choice.held)
+        provenance = version.provenance
+        update_assignments(workspace, predictor, version.number, provenance.files, edits, provenance.oldest, until)
+        if fetched.parent != workspace.champion:
+            with replacing(workspace.champion / provenance.files) as draft:
+                shutil.copytree(fetched, draft)
+        return _write_copy(registry, choice)
+
+
+def promote(registry: "Registry", version: Version, until: datetime | None = None) -> Champion | None:
+    """This also ends a hold."""
+    with registry.connection.workspace.lock("champion"):
+        now = _as_registered(registry)
+        earlier = now.champions if now else registry.champions()
+        return update_champion(registry, Choice(version, _followed_by(earlier, version), held=False), until)
+
+
+def roll_back(registry: "Registry") -> Version:
+    """Go back to the champion before this one, and hold it there."""
+    with registry.connection.workspace.lock("champion"):
+        champion, version, earlier = registry.get(), registry.predecessor(), registry.champions()
+        if version is None:
+            raise InputError(
+                f"No version was the champion before version {champion.number}: choose one with `nqtm promote`."
+            )
+        while earlier[-1] != version.number:
+            earlier.pop()
+        update_champion(registry, Choice(version, earlier, held=True))
+    return version
+
+
+def register(registry: "Registry", run: LoggedRun, until: datetime | None = None) -> tuple[Version, Champion | None]:
+    """Give a run's model its version, and promote it if the run says so and nothing holds. It can be done twice."""
+    version = registry.add(run)
+    with registry.connection.workspace.lock("champion"):
+        now = _as_registered(registry)  # Someone may have moved the alias during the run.
+        if run.provenance.promote and not (now and now.held):
+            champion = promote(registry, version, until)
+        else:
+            champion = update_champion(registry, until=until)
+    registry.mark_registered(run, version)
+    return version, champion
+
+
+def moved_to(version: Version, champions: list[int], versions: Sequence[Version]) -> Choice:
+    """A move of the alias by hand is a promotion. It holds if it passes over a later version that was promoted."""
+    later = [other for other in versions if other.number > version.number]
+    held = any(other.provenance.promote or other.number in champions for other in later)
+    return Choice(version, _followed_by(champions, version), held)
+
+
+def _as_registered(registry: "Registry") -> Choice | None:
+    version, champions = registry.champion(), registry.champions()
+    if version is None:
+        return None
+    if champions[-1:] == [version.number]:
+        return Choice(version, champions, registry.held())
+    return moved_to(version, champions, registry.versions())
+
+
+def _followed_by(champions: list[int], version: Version) -> list[int]:
+    return champions if champions[-1:] == [version.number] else [*champions, version.number]
+
+
+def _read_copy(workspace: Workspace, model_name: str) -> _Copy | None:
+    """None unless it is whole, and of the registry that is in use. It can always be made again."""
+    path = workspace.champion / FILE
+    try:
+        stored = json.loads(path.read_bytes())
+        check_format(str(path), stored["format"], FORMAT)
+        copy = _Copy.model_validate(stored)
+        whole = content_hash(copy.champion(workspace).folder) == copy.version.provenance.files
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return copy if whole and copy.registry == registry_name(workspace, model_name) else None
+
+
+def _write_copy(registry: "Registry", choice: Choice) -> Champion:
+    workspace, name = registry.connection.workspace, registry.connection.model_name
+    stamp, earlier = registry_stamp(workspace, name), _read_copy(workspace, name)
+    if _as_registered(registry) != choice:  # It has been moved again meanwhile.
+        stamp = None
+    copy = _Copy(registry=registry_name(workspace, name), stamp=stamp, version=choice.version, held=choice.held)
+    if copy != earlier:
+        with replacing(workspace.champion / FILE) as draft:
+            draft.write_text(copy.model_dump_json(indent=1), encoding="utf-8")
+    if earlier is None or earlier.version != copy.version:
+        # The earlier one stays until the next change, for a reader that has just found it.
+        kept = {FILE, *(found.version.provenance.files for found in (copy, earlier) if found)}
+        for path in workspace.champion.iterdir():
+            if path.name not in kept:
+                remove(path)
+    return copy.champion(workspace)

@@ -1,24 +1,32 @@
-"""Reaching the MLflow store that a workspace uses."""
+"""Reaching the MLflow store that a workspace uses. An embedded one is created, upgraded, and mended after a move."""
 
 import logging
 import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
 import mlflow
+import mlflow.db
+from alembic.util import CommandError
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from mlflow.store.db.db_types import DATABASE_ENGINES
-from mlflow.utils.uri import get_uri_scheme
+from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
+from nqtm.base.files import replacing
 from nqtm.errors import InputError, ServiceError
-from nqtm.settings import Settings
 from nqtm.sources.urls import is_web, redact
-from nqtm.tracking.database import artifact_root, database_file, embedded_uri, open_database, remote_uri
+from nqtm.tracking.location import database_file, has_store, no_model, remote_uri
 from nqtm.workspace import Workspace
+from nqtm.workspace.databases import CHECKED_BY, note_check, write_empty_database
+from nqtm.workspace.settings import Settings
+
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 @dataclass(frozen=True)
@@ -42,28 +50,20 @@ class Connection:
         return str(experiment.experiment_id)
 
 
-def has_store(workspace: Workspace) -> bool:
-    return remote_uri() is not None or database_file(workspace).exists()
-
-
 @contextmanager
 def connect(workspace: Workspace, settings: Settings, *, create: bool = False) -> Iterator[Connection]:
     """Talk to MLflow within the block, where its failures become a ServiceError. Only `create` makes a new store."""
     if not (create or has_store(workspace)):
         raise no_model(workspace)
-    remote = remote_uri()
-    uri = open_database(workspace) if remote in (None, embedded_uri(workspace)) else _without_password(str(remote))
-    direct = get_uri_scheme(uri) in DATABASE_ENGINES
+    remote = remote_uri(workspace)
+    uri = open_database(workspace) if remote is None else _without_password(remote)
+    direct = uri.startswith(_DATABASES)
     try:
         with _as_default(uri), _without_tracebacks():
             yield Connection(MlflowClient(uri, uri), workspace, settings.experiment, settings.model_name, direct)
     except (MlflowException, SQLAlchemyError) as error:
         cause = str(error).replace(uri, redact(uri)).partition("\n")[0]
         raise ServiceError(f"MLflow at {redact(uri)} failed: {cause}") from None
-
-
-def no_model(workspace: Workspace) -> InputError:
-    return InputError(f"The workspace {workspace.root} has no model yet: train one with `nqtm run FILE`.")
 
 
 def _without_password(uri: str) -> str:
@@ -79,7 +79,7 @@ def _without_password(uri: str) -> str:
 @contextmanager
 def _as_default(uri: str) -> Iterator[None]:
     """Logging a model uses MLflow's global address, and setting that also sets MLFLOW_TRACKING_URI."""
-    before = remote_uri()
+    before = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(uri)
     try:
         yield
@@ -100,3 +100,92 @@ def _without_tracebacks() -> Iterator[None]:
         yield
     finally:
         logger.removeFilter(keep)
+
+
+# Where MLflow keeps absolute addresses of artifacts.
+_LOCATIONS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+]
+
+
+def artifact_root(workspace: Workspace) -> str:
+    return workspace.artifacts.as_uri()
+
+
+def embedded_uri(workspace: Workspace) -> str:
+    return _uri(database_file(workspace))
+
+
+def open_database(workspace: Workspace) -> str:
+    """Make the embedded store ready for this MLflow and this place, and return its URI."""
+    database = database_file(workspace)
+    with workspace.lock("mlflow"):
+        if not database.exists():
+            write_empty_database("mlflow", database)
+        if _checked_by(database) != mlflow.__version__:
+            _migrate(database)
+        _relocate(database, artifact_root(workspace))
+    return _uri(database)
+
+
+def _uri(database: Path) -> str:
+    return URL.create("sqlite", database=str(database)).render_as_string()
+
+
+def _revision(database: Path) -> str:
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            return str(connection.execute("SELECT version_num FROM alembic_version").fetchone()[0])
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{database} cannot be read ({error}): restore it from a backup.") from None
+
+
+def _checked_by(database: Path) -> str | None:
+    """The MLflow that last brought the schema up to date."""
+    _revision(database)
+    with closing(sqlite3.connect(database, timeout=60)) as connection, suppress(sqlite3.OperationalError):
+        return str(connection.execute(f"SELECT max(version) FROM {CHECKED_BY}").fetchone()[0])
+    return None
+
+
+def _migrate(database: Path) -> None:
+    """Migrate a copy, since a migration that is cut short leaves a database broken for good."""
+    before = _revision(database)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        copy = Path(scratch) / database.name
+        _copy(database, copy)
+        try:
+            mlflow.db.commands.main(["upgrade", _uri(copy)], standalone_mode=False)  # As `mlflow db upgrade`.
+        except CommandError:
+            raise InputError(f"{database} is from a newer MLflow than {mlflow.__version__}: upgrade MLflow.") from None
+        if before == _revision(copy):  # A server may have the file open, so it is not replaced for nothing.
+            return note_check(database, mlflow.__version__)
+        _copy(database, database.with_suffix(f".{before}.backup"))
+        note_check(copy, mlflow.__version__)
+        with replacing(database) as draft:
+            _copy(copy, draft)
+
+
+def _copy(database: Path, target: Path) -> None:
+    with closing(sqlite3.connect(database, timeout=60)) as old, closing(sqlite3.connect(target)) as new:
+        old.backup(new)
+
+
+def _relocate(database: Path, root: str) -> None:
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        # The table is ours, and lies in the database so that it changes in one transaction with the addresses.
+        connection.execute("CREATE TABLE IF NOT EXISTS nqtm_artifact_root (uri TEXT)")
+        (old,) = connection.execute("SELECT max(uri) FROM nqtm_artifact_root").fetchone()
+        if old == root:
+            return
+        connection.execute("DELETE FROM nqtm_artifact_root")
+        connection.execute("INSERT INTO nqtm_artifact_root VALUES (?)", [root])
+        for table, column in _LOCATIONS if old else []:
+            connection.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)"
+                f" WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": old, "new": root},
+            )

@@ -1,13 +1,15 @@
 """What a run and its version record about themselves, for later runs to read. MLflow keeps it as tags."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Self
 
 import polars as pl
 from pydantic import BaseModel
 
-from nqtm.files import check_format
+from nqtm.base.files import check_format
 
 FORMAT = 1
 PREFIX = "nqtm."
@@ -49,3 +51,29 @@ class Provenance(BaseModel, frozen=True):
             return None
         check_format(what, int(fields["format"]), FORMAT)
         return cls.model_validate(fields)
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    run_id: str
+    created: datetime
+    provenance: Provenance
+
+
+@dataclass(frozen=True)
+class StoredVersion:
+    """A registered version, with its files at hand."""
+
+    version: Version
+    folder: Path
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    id: str
+    provenance: Provenance
+    metrics: dict[str, float]
+    scored_on: str
+    logged_model: str  # Empty when the model was in the registry already.
+    version: int | None

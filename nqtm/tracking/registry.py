@@ -1,27 +1,35 @@
-"""The versions of the model, and which of them is the champion."""
+"""The versions of the model in MLflow's registry, and the alias and the tags that say which is the champion."""
 
+import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mlflow.artifacts import download_artifacts
+from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from mlflow.store.artifact.artifact_repo import ArtifactRepository
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.exceptions import MlflowException
 
+from nqtm.base.files import content_hash, mark_used, replacing
+from nqtm.base.records import Record
 from nqtm.errors import InputError
-from nqtm.files import content_hash, mark_used, replacing
+from nqtm.inference.edits import Edits
 from nqtm.topics import lineage
-from nqtm.topics.editing import read_edits
-from nqtm.tracking.connection import Connection, no_model
+from nqtm.topics.lineage import Lineage
+from nqtm.tracking import runs
+from nqtm.tracking.connection import Connection, connect
+from nqtm.tracking.location import no_model
 from nqtm.tracking.packaging import ARTIFACTS, EDITS, MODEL
-from nqtm.tracking.provenance import PREFIX, Provenance
-from nqtm.tracking.runs import VERSION, LoggedRun
+from nqtm.tracking.provenance import PREFIX, LoggedRun, Provenance, StoredVersion, Version
+from nqtm.workspace import Workspace
+from nqtm.workspace.settings import Settings
 
 CHAMPION = "champion"
-HELD = "A rollback holds version {} as the champion, until the next `nqtm promote`."
-_BY_HAND = "Promoted by hand, with `nqtm promote`. Its run had said:\n\n"
+_BY_HAND = "Promoted by hand. Its run had said:\n\n"
 
 # Tags of the registered model, where they outlast any version.
 _CHAMPIONS = PREFIX + "champions"
@@ -30,12 +38,24 @@ _NEXT_ID = PREFIX + "next_id"
 _REMEMBERED_CHAMPIONS = 400
 
 
-@dataclass(frozen=True)
-class Version:
-    number: int
-    run_id: str
+class VersionSummary(Record, frozen=True):
+    """A version with its scores, the gate's verdict, and what became of the topics before it."""
+
+    version: int
+    champion: bool
+    held: bool  # It is the champion, and a run will not replace it.
     created: datetime
-    provenance: Provenance
+    run_id: str
+    verdict: str
+    metrics: dict[str, float]
+    scored_on: str
+    lineage: Lineage
+
+
+@contextmanager
+def open_registry(workspace: Workspace, settings: Settings, *, create: bool = False) -> Iterator["Registry"]:
+    with connect(workspace, settings, create=create) as connection:
+        yield Registry(connection)
 
 
 @dataclass(frozen=True)
@@ -62,10 +82,14 @@ class Registry:
         registered = self._registered()
         return {alias: int(number) for alias, number in registered.aliases.items()} if registered else {}
 
+    def champions(self) -> list[int]:
+        """Those so far, in order, less those that were rolled back. The last is the one that nqtm knows of."""
+        return [int(number) for number in self._tag(_CHAMPIONS).split()]
+
     def predecessor(self) -> Version | None:
         """The last champion before this one that is still there."""
         champion = self.aliases().get(CHAMPION)
-        earlier = (self.find(number) for number in reversed(self._champions()) if number != champion)
+        earlier = (self.find(number) for number in reversed(self.champions()) if number != champion)
         return next(filter(None, earlier), None)
 
     def get(self, number: int | None = None) -> Version:
@@ -85,8 +109,27 @@ class Registry:
     def next_id(self) -> int:
         return int(self._tag(_NEXT_ID) or 0)
 
-    def register(self, run: LoggedRun) -> Version:
-        """Give a run's model its version, and promote it if the run says so. Every step can be done twice."""
+    def summaries(self) -> list[VersionSummary]:
+        champion, held, summaries = self.aliases().get(CHAMPION), self.held(), []
+        for version in self.versions():
+            run = runs.find_run(self.connection, version.run_id)
+            summaries.append(
+                VersionSummary(
+                    version=version.number,
+                    champion=version.number == champion,
+                    held=held and version.number == champion,
+                    created=version.created,
+                    run_id=run.id,
+                    verdict=version.provenance.verdict,
+                    metrics=run.metrics,
+                    scored_on=run.scored_on,
+                    lineage=self.lineage(version),
+                )
+            )
+        return summaries
+
+    def add(self, run: LoggedRun) -> Version:
+        """Give a run's model its version. Every step can be done twice."""
         client, provenance = self.connection.client, run.provenance
         if self._registered() is None:
             client.create_registered_model(self._name, description="Gives a short text its topic, name and confidence.")
@@ -103,71 +146,81 @@ class Registry:
         version, *twins = self.versions(provenance.model)
         for twin in twins:  # MLflow's client repeats a request that a dying server carried out but did not answer.
             client.delete_model_version(self._name, str(twin.number))
-        if provenance.promote and not self.held():
-            self.promote(version)
-        client.set_tag(run.id, VERSION, version.number)
         return version
 
-    def promote(self, version: Version) -> None:
-        """Make a version the champion, and end the hold of a rollback."""
-        earlier = self._champions()
-        self._crown(version, earlier if earlier[-1:] == [version.number] else [*earlier, version.number], held=False)
+    def mark_registered(self, run: LoggedRun, version: Version) -> None:
+        """The last step of a registration. The next run finishes one that lacks it."""
+        self.connection.client.set_tag(run.id, runs.VERSION, version.number)
+
+    def set_champion(self, version: Version, champions: list[int], *, held: bool) -> None:
+        """For `update_champion` alone. `champions` goes last, so that a change that was cut short shows as a move."""
+        client, number = self.connection.client, str(version.number)
+        client.set_registered_model_tag(self._name, _HELD, str(held).lower())
+        if self.aliases().get(CHAMPION) != version.number:
+            client.set_registered_model_alias(self._name, CHAMPION, number)
         if not version.provenance.promote:
-            client, number = self.connection.client, str(version.number)
-            said = (client.get_model_version(self._name, number).description or "").removeprefix(_BY_HAND)
-            client.update_model_version(self._name, number, _BY_HAND + said)
+            said = client.get_model_version(self._name, number).description or ""
+            self.describe(version, _BY_HAND + re.sub(r"\APromoted by hand.*\n\n", "", said))
+        client.set_registered_model_tag(self._name, _CHAMPIONS, " ".join(map(str, champions[-_REMEMBERED_CHAMPIONS:])))
 
-    def rollback(self) -> Version:
-        """Go back to the champion before this one, and hold it there."""
-        champion, version, earlier = self.get(), self.predecessor(), self._champions()
-        if version is None:
-            raise InputError(
-                f"No version was the champion before version {champion.number}: choose one with `nqtm promote`."
-            )
-        while earlier[-1] != version.number:
-            earlier.pop()
-        self._crown(version, earlier, held=True)
-        return version
+    def describe(self, version: Version, description: str) -> None:
+        self.connection.client.update_model_version(self._name, str(version.number), description)
 
-    def folder(self, version: Version) -> Path:
+    def fetch(self, version: Version) -> StoredVersion:
         """A local copy of a version's model, which `NQTM.load` and `Predictor.load` open."""
-        folder = self.connection.workspace.cache / "versions" / version.provenance.files
-        if not folder.is_dir() or content_hash(folder) != folder.name:
-            with TemporaryDirectory() as scratch, replacing(folder) as draft:
-                fetched = Path(self._artifacts(version).download_artifacts(f"{ARTIFACTS}/{MODEL}", scratch))
-                if content_hash(fetched) != folder.name:
-                    raise InputError(f"The files of version {version.number} are damaged: promote another version.")
-                shutil.move(fetched, draft)
-        mark_used(folder)
-        return folder
+        workspace, files = self.connection.workspace, version.provenance.files
+        for folder in (workspace.champion / files, workspace.cache / "versions" / files):
+            if folder.is_dir() and content_hash(folder) == files:
+                mark_used(folder)
+                return StoredVersion(version, folder)
+        with TemporaryDirectory() as scratch, replacing(folder) as draft:
+            fetched = self._download(version, MODEL, scratch)
+            if content_hash(fetched) != files:
+                raise InputError(f"The files of version {version.number} are damaged: promote another version.")
+            shutil.move(fetched, draft)
+        return StoredVersion(version, folder)
 
-    def lineage(self, version: Version) -> lineage.Lineage:
+    def lineage(self, version: Version) -> Lineage:
         """Without fetching the rest of the model."""
         with TemporaryDirectory() as scratch:
-            fetched = self._artifacts(version).download_artifacts(f"{ARTIFACTS}/{MODEL}/{lineage.FILE}", scratch)
-            return lineage.Lineage.load(Path(fetched).parent)
+            return Lineage.load(self._download(version, f"{MODEL}/{lineage.FILE}", scratch).parent)
 
-    def publish_edits(self, version: Version) -> None:
+    def publish_edits(self, version: Version, edits: Edits) -> None:
         """Put the user's edits into a version, for whoever loads it from MLflow."""
-        with TemporaryDirectory() as scratch, self.connection.workspace.lock("edits"):
-            read_edits(self.connection.workspace).save(Path(scratch) / EDITS)
-            self._artifacts(version).log_artifact(str(Path(scratch) / EDITS), ARTIFACTS)
+        source = str(self.connection.client.get_model_version(self._name, str(version.number)).source)
+        with TemporaryDirectory() as scratch:
+            (Path(scratch) / ARTIFACTS).mkdir()
+            edits.save(Path(scratch) / ARTIFACTS / EDITS)
+            self.connection.client.log_model_artifacts(source.removeprefix("models:/"), scratch)
+
+    def old_versions(self, keep: int) -> list[Version]:
+        """All but the newest `keep`, those with an alias, the one to roll back to, and what the last run needs."""
+        last, predecessor = runs.last_run(self.connection), self.predecessor()
+        needed = {*self.aliases().values(), predecessor and predecessor.number}
+        if last:
+            needed |= {last.version, last.provenance.start}
+        return [version for version in self.versions()[:-keep] if version.number not in needed]
+
+    def remove(self, versions: list[Version]) -> None:
+        """Their runs stay, without files, so that the charts of scores and drift keep their past.
+
+        The files go last, with those of any version that was deleted before. So a kill leaves no version without.
+        """
+        client = self.connection.client
+        for version in versions:
+            client.delete_model_version(self._name, str(version.number))
+        left = {str(version.number) for version in self.versions()}
+        condition = f"tags.`{runs.VERSION}` IS NOT NULL AND tags.`{runs.EMPTIED}` IS NULL"
+        for run in runs.search(self.connection, condition, view=ViewType.ALL):
+            # A user may have registered the run's model under another name too.
+            if run.data.tags[runs.VERSION] not in left and not client.search_model_versions(
+                f"run_id = '{run.info.run_id}'"
+            ):
+                runs.remove_files(self.connection, run)
 
     @property
     def _name(self) -> str:
         return self.connection.model_name
-
-    def _crown(self, version: Version, champions: list[int], *, held: bool) -> None:
-        client = self.connection.client
-        self.folder(version)  # A version that does not load must not become the champion.
-        with self.connection.workspace.lock("edits"):
-            self.publish_edits(version)
-            client.set_registered_model_tag(self._name, _HELD, str(held).lower())
-            client.set_registered_model_alias(self._name, CHAMPION, str(version.number))
-        client.set_registered_model_tag(self._name, _CHAMPIONS, " ".join(map(str, champions[-_REMEMBERED_CHAMPIONS:])))
-
-    def _champions(self) -> list[int]:
-        return [int(number) for number in self._tag(_CHAMPIONS).split()]
 
     def _tag(self, name: str) -> str:
         registered = self._registered()
@@ -175,16 +228,16 @@ class Registry:
 
     def _registered(self) -> RegisteredModel | None:
         client = self.connection.client
-        # A search finds nothing where asking by name would fail, but some stores leave the aliases out of it.
-        return (
-            client.get_registered_model(self._name)
-            if client.search_registered_models(f"name = '{self._name}'")
-            else None
-        )
+        try:
+            return client.get_registered_model(self._name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+        return None
 
-    def _artifacts(self, version: Version) -> ArtifactRepository:
-        client = self.connection.client
-        return get_artifact_repository(client.get_model_version_download_uri(self._name, str(version.number)))
+    def _download(self, version: Version, path: str, target: str) -> Path:
+        root = self.connection.client.get_model_version_download_uri(self._name, str(version.number))
+        return Path(download_artifacts(f"{root}/{ARTIFACTS}/{path}", dst_path=target))
 
 
 def _read_version(stored: ModelVersion) -> Version | None:

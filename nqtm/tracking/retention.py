@@ -1,30 +1,58 @@
-"""Removing old versions. Their runs stay, without files, so that the charts of scores and drift keep their past."""
+"""Freeing the disk of old caches and old versions. It never touches the store."""
 
-from mlflow.entities import ViewType
-
-from nqtm.tracking import runs
-from nqtm.tracking.registry import Registry, Version
-
-
-def old_versions(registry: Registry, keep: int) -> list[Version]:
-    """All but the newest `keep`, those with an alias, the one to roll back to, and those that the last run rests on."""
-    last, predecessor = runs.last_run(registry.connection), registry.predecessor()
-    needed = {*registry.aliases().values(), predecessor and predecessor.number}
-    if last:
-        needed |= {last.version, last.provenance.start}
-    return [version for version in registry.versions()[:-keep] if version.number not in needed]
+from nqtm.base.files import size_in_words
+from nqtm.base.records import Record
+from nqtm.tracking.champion import catch_up
+from nqtm.tracking.location import has_store
+from nqtm.tracking.registry import open_registry
+from nqtm.workspace import Workspace
+from nqtm.workspace.disk import bytes_in, remove_files, stale_files, trim_logs
+from nqtm.workspace.journal import journalled
+from nqtm.workspace.settings import Settings
 
 
-def remove_versions(registry: Registry, versions: list[Version]) -> None:
-    """The files go last, with those of any version that was deleted before. So a kill leaves no version without."""
-    connection = registry.connection
-    for version in versions:
-        connection.client.delete_model_version(connection.model_name, str(version.number))
-    left = {str(version.number) for version in registry.versions()}
-    condition = f"tags.`{runs.VERSION}` IS NOT NULL AND tags.`{runs.EMPTIED}` IS NULL"
-    for run in runs.search(connection, condition, view=ViewType.ALL):
-        # A user may have registered the run's model under another name too.
-        if run.data.tags[runs.VERSION] not in left and not connection.client.search_model_versions(
-            f"run_id = '{run.info.run_id}'"
-        ):
-            runs.remove_files(connection, run)
+class Collected(Record, frozen=True):
+    cache_bytes: int = 0
+    versions: list[int] = []
+    version_bytes: int = 0  # In the workspace, and so 0 for a tracking server.
+    dry_run: bool = False
+
+    def __str__(self) -> str:
+        if not (self.cache_bytes or self.versions or self.version_bytes):
+            return "There is nothing to free."
+        size = f" ({size_in_words(self.version_bytes)})" if self.version_bytes else ""
+        versions = f"{len(self.versions)} old {'version' if len(self.versions) == 1 else 'versions'}{size}"
+        verb = "Would remove" if self.dry_run else "Removed"
+        return f"{verb} {size_in_words(self.cache_bytes)} of caches and {versions}."
+
+
+def collect(workspace: Workspace, settings: Settings, *, all_caches: bool = False, dry_run: bool = False) -> Collected:
+    if not workspace.exists():
+        return Collected(dry_run=dry_run)
+    if dry_run:
+        return _collect(workspace, settings, all_caches, dry_run)
+    with journalled(workspace, "gc") as conclude, workspace.lock("grid"), workspace.lock("pipeline"):
+        collected = _collect(workspace, settings, all_caches, dry_run)
+        conclude(str(collected))
+    return collected
+
+
+def _collect(workspace: Workspace, settings: Settings, all_caches: bool, dry_run: bool) -> Collected:
+    # Files first: on a full disk, a database can delete nothing.
+    stale = stale_files(workspace, settings.keep_days, all_caches=all_caches)
+    cache_bytes = remove_files(stale, dry_run=dry_run)
+    if not dry_run:
+        trim_logs(workspace)
+    old, before = [], bytes_in(workspace.artifacts)
+    if has_store(workspace):
+        with open_registry(workspace, settings) as registry:
+            old = registry.old_versions(settings.keep_versions)
+            if not dry_run:
+                registry.remove(old)
+        catch_up(workspace, settings)
+    return Collected(
+        cache_bytes=cache_bytes,
+        versions=[version.number for version in old],
+        version_bytes=max(before - bytes_in(workspace.artifacts), 0),
+        dry_run=dry_run,
+    )

@@ -1,24 +1,34 @@
-"""One MLflow run for each pass of the pipeline."""
+"""MLflow's runs: one for each pass of the pipeline, and for a grid one that holds a run for each cell."""
 
 import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, ViewType
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from nqtm.markdown import encode
+from nqtm.base.files import remove
+from nqtm.base.markup import encode
+from nqtm.errors import InputError
 from nqtm.tracking.connection import Connection
+from nqtm.tracking.location import REPORT, ask_server
 from nqtm.tracking.packaging import log_model
-from nqtm.tracking.provenance import PREFIX, Provenance
+from nqtm.tracking.provenance import PREFIX, LoggedRun, Provenance
 
 # A run is whole once it has the first, and its model is in the registry once it has the second.
 LOGGED_MODEL = PREFIX + "logged_model"
 VERSION = PREFIX + "version"
 EMPTIED = PREFIX + "emptied"  # Its version and its files are gone.
 _MODEL_NAME = PREFIX + "model_name"
+_DESCRIBED = PREFIX + "described"  # It has its report.
+_GRID = PREFIX + "grid"
+_CONTENT = PREFIX + "content"  # A cell's run is whole once it has this tag.
+_PARENT = "mlflow.parentRunId"
 
 
 @dataclass(frozen=True)
@@ -35,16 +45,6 @@ class RunContent:
     topic_table: Mapping[str, Sequence[object]]
     documents: Mapping[str, str]  # By file name.
     tags: Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class LoggedRun:
-    id: str
-    provenance: Provenance
-    metrics: dict[str, float]
-    scored_on: str
-    logged_model: str  # Empty when the model was in the registry already.
-    version: int | None
 
 
 def log_run(connection: Connection, content: RunContent, provenance: Provenance, model: Path | None) -> LoggedRun:
@@ -74,16 +74,16 @@ def log_run(connection: Connection, content: RunContent, provenance: Provenance,
     logged_model = log_model(run_id, model) if model else ""
     client.set_terminated(run_id)
     client.set_tag(run_id, LOGGED_MODEL, logged_model)
-    return read_run(client.get_run(run_id))
+    return find_run(connection, run_id)
 
 
 def remove_files(connection: Connection, run: Run) -> None:
     """Remove a run's artifacts and its logged model for good. MLflow's own deleting only moves them to a bin."""
     client, run_id = connection.client, run.info.run_id
     for model in client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run_id}'"):
-        get_artifact_repository(model.artifact_location).delete_artifacts()
+        _remove_artifacts(connection, model.artifact_location)
         client.delete_logged_model(model.model_id)
-    get_artifact_repository(run.info.artifact_uri).delete_artifacts()
+    _remove_artifacts(connection, run.info.artifact_uri)
     if run.info.lifecycle_stage == "active":
         verdict = encode(run.data.tags[f"{PREFIX}verdict"])
         client.set_tag(run_id, "mlflow.note.content", f"**{verdict}**\n\nIts model and its report have been removed.")
@@ -91,19 +91,64 @@ def remove_files(connection: Connection, run: Run) -> None:
         client.set_tag(run_id, EMPTIED, "true")
 
 
+def _remove_artifacts(connection: Connection, location: str) -> None:
+    """On this disk, or through the server that serves them. MLflow's client offers no way to empty a cloud bucket."""
+    parts = urlsplit(location)
+    if parts.scheme in ("", "file"):
+        remove(Path(url2pathname(parts.path) if parts.scheme else location))
+    elif parts.scheme == "mlflow-artifacts":
+        ask_server(connection.client.tracking_uri, "DELETE", f"mlflow-artifacts/artifacts/{parts.path.lstrip('/')}")
+
+
+@dataclass(frozen=True)
+class RunDetails:
+    settings: dict[str, str]
+    tags: dict[str, str]
+    documents: dict[str, Any]  # By file name.
+    curves: dict[str, list[float]]  # By epoch.
+
+
+def read_details(connection: Connection, run_id: str, documents: Sequence[str], curves: Sequence[str]) -> RunDetails:
+    client, data = connection.client, connection.client.get_run(run_id).data
+    if not {*documents} <= {file.path for file in client.list_artifacts(run_id)}:
+        raise InputError(f"The files of MLflow run {run_id} are gone: restore them, or choose another version.")
+    with TemporaryDirectory() as scratch:
+        read = {
+            name: json.loads(Path(client.download_artifacts(run_id, name, scratch)).read_bytes()) for name in documents
+        }
+    points = {name: sorted(client.get_metric_history(run_id, name), key=lambda point: point.step) for name in curves}
+    return RunDetails(data.params, data.tags, read, {name: [point.value for point in points[name]] for name in curves})
+
+
+def is_described(connection: Connection, run_id: str) -> bool:
+    return _DESCRIBED in connection.client.get_run(run_id).data.tags
+
+
+def describe_run(connection: Connection, run_id: str, name: str, description: str, report: str) -> None:
+    client = connection.client
+    client.log_text(run_id, report, REPORT)
+    client.set_tag(run_id, "mlflow.note.content", description)
+    client.update_run(run_id, name=name)
+    client.set_tag(run_id, _DESCRIBED, "true")
+
+
+def find_run(connection: Connection, run_id: str) -> LoggedRun:
+    return _read_run(connection.client.get_run(run_id))
+
+
 def last_run(connection: Connection) -> LoggedRun | None:
     """The newest whole run for this model name."""
     runs = search(connection, f"tags.`{LOGGED_MODEL}` IS NOT NULL", limit=1)
-    return read_run(runs[0]) if runs else None
+    return _read_run(runs[0]) if runs else None
 
 
 def last_run_of(connection: Connection, version: int) -> LoggedRun | None:
     """The run that scored a version last, unless all of its runs have been deleted."""
     runs = search(connection, f"tags.`{VERSION}` = '{version}'", limit=1)
-    return read_run(runs[0]) if runs else None
+    return _read_run(runs[0]) if runs else None
 
 
-def read_run(run: Run) -> LoggedRun:
+def _read_run(run: Run) -> LoggedRun:
     tags = run.data.tags
     provenance = Provenance.from_tags(tags, f"MLflow run {run.info.run_id}")
     assert provenance is not None
@@ -116,3 +161,55 @@ def search(connection: Connection, condition: str, limit: int = 50_000, view: in
     """Runs for this model name, the newest first."""
     query = f"tags.`{_MODEL_NAME}` = '{connection.model_name}' AND {condition}"
     return connection.client.search_runs([connection.experiment_id()], query, view, limit)
+
+
+class CellScores(Protocol):
+    @property
+    def metrics(self) -> dict[str, float]: ...
+    @property
+    def words(self) -> list[list[str]]: ...
+    @property
+    def tu_by_epoch(self) -> list[float]: ...
+
+
+class GridRun:
+    """It lasts for however many sittings the grid takes."""
+
+    def __init__(self, connection: Connection, name: str, key: str) -> None:
+        """Open the run of the grid with this `key`, or start one."""
+        self.client, self.experiment = connection.client, connection.experiment_id()
+        found = self._search(f"tags.`{_GRID}` = '{key}'")
+        run = found[0] if found else self.client.create_run(self.experiment, tags={_GRID: key}, run_name=name)
+        self.id: str = run.info.run_id
+        self.client.update_run(self.id, "RUNNING")
+        self.cells = {run.info.run_name: run for run in self._search(f"tags.`{_PARENT}` = '{self.id}'")}
+
+    def log(self, name: str, content: str, settings: Mapping[str, object], outcome: CellScores | str) -> None:
+        """Log a cell's scores or its error in place of its earlier run, unless that has the same `content`, a hash."""
+        if earlier := self.cells.pop(name, None):
+            if earlier.data.tags.get(_CONTENT) == content:
+                return
+            self.client.delete_run(earlier.info.run_id)
+        run_id = self.client.create_run(self.experiment, tags={_PARENT: self.id}, run_name=name).info.run_id
+        self.client.log_batch(run_id, params=[Param(name, str(value)) for name, value in settings.items()])
+        if isinstance(outcome, str):
+            self.client.log_text(run_id, outcome, "error.txt")
+            self.client.set_terminated(run_id, "FAILED")
+        else:
+            now = int(time.time() * 1000)
+            metrics = [Metric(name, value, now, 0) for name, value in outcome.metrics.items()]
+            metrics += [Metric("epoch_tu", tu, now, epoch) for epoch, tu in enumerate(outcome.tu_by_epoch, 1)]
+            self.client.log_batch(run_id, metrics)
+            self.client.log_dict(run_id, {"topics": outcome.words}, "topics.json")
+            self.client.set_terminated(run_id)
+        self.client.set_tag(run_id, _CONTENT, content)
+
+    def end(self, status: str) -> None:
+        self.client.set_terminated(self.id, status)
+
+    def _search(self, condition: str) -> list[Run]:
+        return self.client.search_runs([self.experiment], condition, max_results=50_000)
+
+
+def log_files(connection: Connection, run_id: str, folder: Path) -> None:
+    connection.client.log_artifacts(run_id, str(folder))

@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from nqtm.cli.registry import open_registry
-from nqtm.evaluation.report.content import Intake
-from nqtm.evaluation.report.page import Report
+from nqtm.evaluation.report.page import Intake, Report
 from nqtm.inference.edits import Edits, label
+from nqtm.retraining.report import report_on
 from nqtm.topics.lineage import Change, Lineage
-from nqtm.tracking.reporting import report_on
+from nqtm.tracking.registry import open_registry
+from nqtm.workspace import Workspace
 
 pytestmark = pytest.mark.servers
 
@@ -20,7 +20,7 @@ ROWS = ".topics tbody tr:visible"
 
 @pytest.fixture(scope="module")
 def subject(served):
-    with open_registry(served.workspace) as registry:
+    with open_registry(home := Workspace(served.workspace), home.settings()) as registry:
         return report_on(registry, registry.get()).subject
 
 
@@ -126,7 +126,7 @@ def test_splits_merges_and_labels_show_when_there_are_any(show, subject):
     assert "nmi" not in subject.metrics
     metrics = {**subject.metrics, "nmi": 0.4321, "purity": 0.87}
     page = show(replace(subject, lineage=Lineage(parent=1, changes=changes, next_id=902), metrics=metrics))
-    before, after = page.locator(".knot ul").all()
+    before, after = page.locator(".regrouping ul").all()
     assert before.locator("li").all_text_contents() == [subject.earlier_names.get(first.id, first.name), "absorbed"]
     assert after.locator("li").all_text_contents() == [first.name, second.name]
     expect(page.locator("#lineage")).to_contain_text("over and done")

@@ -7,18 +7,17 @@ from playwright.sync_api import expect
 from prefect import flow
 from prefect.runtime import flow_run
 
-from nqtm.cli.outcome import where
-from nqtm.cli.registry import open_registry
+from nqtm import Project
 from nqtm.deployments.servers import mlflow_server
 from nqtm.deployments.service import Endpoint
 from nqtm.flows.pipeline import full_pipeline
 from nqtm.inference.edits import Edits
-from nqtm.store.results import IngestResult
-from nqtm.tasks.report import report
-from nqtm.tracking import links
-from nqtm.tracking.database import embedded_uri
-from nqtm.tracking.reporting import report_on
-from nqtm.workspace import Workspace
+from nqtm.retraining.outcome import Outcome
+from nqtm.retraining.report import report_on
+from nqtm.tasks.retraining import report
+from nqtm.tracking import location
+from nqtm.tracking.connection import embedded_uri
+from nqtm.tracking.registry import open_registry
 
 pytestmark = pytest.mark.servers
 
@@ -70,10 +69,8 @@ def test_the_prefect_run_and_the_mlflow_run_link_to_each_other(served, window):
 
 
 def test_the_link_that_a_run_prints_opens_its_report(served, window):
-    with open_registry(served.workspace) as registry:
-        lines = where(Workspace(served.workspace), registry.get(1).run_id)
-    page = window.open(lines[1].removeprefix("Report: "))
-    expect(page.frame_locator("iframe.mlflow-html-iframe").locator("header")).to_contain_text("version 1")
+    page = window.open(Project(served.workspace).run().report_page)
+    expect(page.frame_locator("iframe.mlflow-html-iframe").locator("header")).to_contain_text("version 2")
 
 
 def test_the_deployments_form_explains_each_field(served):
@@ -87,7 +84,7 @@ def test_the_deployments_form_explains_each_field(served):
 @pytest.fixture
 def marked_up(trained_workspace, in_process, markup):
     """The MLflow run and the flow run of a report whose largest topics have markup for names."""
-    with open_registry(trained_workspace.root) as registry:
+    with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         run_id, topics = registry.get().run_id, report_on(registry, registry.get()).topics
         registry.connection.client.delete_tag(run_id, "nqtm.described")
         experiment = registry.connection.experiment_id()
@@ -95,14 +92,19 @@ def marked_up(trained_workspace, in_process, markup):
 
     @flow
     def report_again():
-        report(trained_workspace, trained_workspace.settings(), run_id, IngestResult(ingest=None, total=0, sources=[]))
+        report(
+            trained_workspace,
+            trained_workspace.settings(),
+            Outcome(status="kept", reason="a test", run_id=run_id, version=2),
+            0,
+        )
         return flow_run.id
 
     endpoint = Endpoint().claim("port")
     with mlflow_server(trained_workspace, embedded_uri(trained_workspace), endpoint) as server:
         flow_run_id = report_again()
         server.wait_until_ready()
-        yield links.run_page(endpoint.url, experiment, run_id), flow_run_id
+        yield location.run_page(endpoint.url, experiment, run_id), flow_run_id
 
 
 def test_markup_shows_as_typed_in_both_uis(served, marked_up, window, markup):

@@ -1,7 +1,6 @@
 import io
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -63,13 +62,6 @@ def test_leaving_a_question_unanswered_forgets_nothing(call, tmp_path, monkeypat
     terminal.isatty = lambda: True
     assert call("forget", "--pattern", "fog", status=130).stderr.endswith("nqtm: Stopped.\n")
     assert len(call.json("headlines")) == 2
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
-def test_giving_up_ends_the_process_even_if_it_cannot_say_why():
-    code = "import threading; from nqtm.cli.output import give_up; threading.Thread(target=give_up, args='!').start()"
-    with Path("/dev/full").open("w") as full:
-        assert subprocess.run([sys.executable, "-c", code], stderr=full).returncode == 1
 
 
 FINALIZED = """

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from nqtm.cli.registry import open_registry
-from nqtm.tracking.reporting import report_on
+from nqtm.retraining.report import report_on
+from nqtm.tracking.registry import open_registry
 
 pytestmark = pytest.mark.servers
 
@@ -25,7 +25,7 @@ def test_a_version_that_is_not_the_champion_shows_its_own_topics(trained_workspa
     call("report", "--model-version", 2)
     page = html.unescape((tmp_path / "nqtm-report.html").read_text(encoding="utf-8"))
     assert "no longer the champion" in page
-    with open_registry(trained_workspace.root) as registry:
+    with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         report = report_on(registry, registry.get(2))
     assert all(topic.name in page for topic in report.topics)
     counts = dict(report.subject.headlines["topic"].drop_nulls().value_counts().iter_rows())
@@ -33,7 +33,7 @@ def test_a_version_that_is_not_the_champion_shows_its_own_topics(trained_workspa
 
 
 def test_a_refused_version_that_is_promoted_by_hand_says_so_once(trained_workspace):
-    with open_registry(trained_workspace.root) as registry:
+    with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         client = registry.connection.client
         client.set_model_version_tag("nqtm", "1", "nqtm.promote", "False")
         before = client.get_model_version("nqtm", "1").description
@@ -45,7 +45,7 @@ def test_a_refused_version_that_is_promoted_by_hand_says_so_once(trained_workspa
 
 
 def test_a_champion_that_was_chosen_in_mlflow_shows_its_own_headlines(trained_workspace):
-    with open_registry(trained_workspace.root) as registry:
+    with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         registry.connection.client.set_registered_model_alias("nqtm", "champion", "1")
         subject = report_on(registry, registry.get()).subject
     assert len(subject.headlines) == subject.preprocessing.read < subject.intake.stored

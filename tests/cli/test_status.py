@@ -1,17 +1,19 @@
 import subprocess
 import sys
 from collections import namedtuple
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
-from nqtm import InputError, disk
+from nqtm import InputError
 from nqtm.errors import ServiceError
-from nqtm.journal import journalled
-from nqtm.workspace import Workspace
+from nqtm.workspace import Workspace, disk
+from nqtm.workspace.journal import journalled
 
 KILLED = """
 import os, pathlib, sys
-from nqtm.journal import journalled
+from nqtm.workspace.journal import journalled
 from nqtm.workspace import Workspace
 with journalled(Workspace(pathlib.Path(sys.argv[1])), "pipeline"):
     os._exit(9)
@@ -70,11 +72,11 @@ def test_any_failure_on_a_full_disk_names_the_disk(workspace, full):
 
 @pytest.mark.servers
 def test_the_champion_must_load_and_be_young_enough(trained_workspace, call, monkeypatch):
-    from mlflow.entities.model_registry import ModelVersion
-
     assert call.json("status", "--max-age", "1d")["champion"]["version"] == 2
     with monkeypatch.context() as patch:
-        patch.setattr(ModelVersion, "creation_timestamp", 0)
+        patch.setattr(
+            "nqtm.deployments.status.datetime", SimpleNamespace(now=lambda zone: datetime(2999, 1, 1, tzinfo=zone))
+        )
         assert "older than --max-age" in call("status", "--max-age", "1d", status=1).stdout
     for file in trained_workspace.root.rglob("encoder.safetensors"):
         file.write_bytes(b"")

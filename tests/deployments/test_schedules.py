@@ -19,7 +19,7 @@ import yaml
 
 from nqtm.deployments import servers
 from nqtm.deployments.service import Endpoint
-from nqtm.settings import Settings
+from nqtm.workspace.settings import Settings
 
 pytestmark = pytest.mark.operations
 

@@ -1,12 +1,11 @@
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from nqtm.cli.up import exposures
 from nqtm.deployments.service import Endpoint, Service
+from nqtm.deployments.up import exposures
 from nqtm.errors import ServiceError
 
 PARENT = """
@@ -54,9 +53,8 @@ def test_only_loopback_is_not_exposed(host, url, exposed):
 
 
 def test_the_warning_says_what_each_server_exposes(monkeypatch):
-    both = SimpleNamespace(own_prefect=True, own_mlflow=True)
-    prefect, mlflow = exposures(both, "0.0.0.0")
+    prefect, mlflow = exposures("0.0.0.0", own_prefect=True, own_mlflow=True)
     assert "can run any command" in prefect and "Set PREFECT_API_AUTH_STRING" in prefect and "headlines" in mlflow
     monkeypatch.setenv("PREFECT_API_AUTH_STRING", "me:s3cr3t")
-    (prefect,) = exposures(SimpleNamespace(own_prefect=True, own_mlflow=False), "0.0.0.0")
+    (prefect,) = exposures("0.0.0.0", own_prefect=True, own_mlflow=False)
     assert "has its password" in prefect and "s3cr3t" not in prefect

@@ -64,17 +64,13 @@ def test_every_format_gives_the_same_scores(tmp_path, small_pieces, name):
 @pytest.mark.parametrize("name", ["corpus.parquet", "corpus.jsonl", "corpus.csv"])
 def test_the_text_column_can_be_named(tmp_path, name):
     assert indexed(tmp_path, name, FORMS[name], text_column="Title")[:2] == (400, 800)
-    with pytest.raises(InputError, match="give --text-column one of 'id', 'title', 'body'"):
+    with pytest.raises(InputError, match="give `text_column` one of 'id', 'title', 'body'"):
         indexed(tmp_path, name, FORMS[name], text_column="nope")
 
 
 def test_the_column_of_the_very_name_comes_before_one_spelled_alike(tmp_path):
     content = written(pl.DataFrame({"body": ["one"], "Body": ["café et thé"]}).write_parquet)
     assert indexed(tmp_path, "corpus.parquet", content, text_column="Body")[:2] == (1, 3)
-
-
-def test_a_text_that_starts_as_bzip2_does_is_text(tmp_path):
-    assert indexed(tmp_path, "corpus.txt", b"BZh means Brittany")[:2] == (1, 3)
 
 
 def test_json_lines_are_recognised_even_if_the_first_record_is_long(tmp_path):

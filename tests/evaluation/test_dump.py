@@ -6,7 +6,7 @@ import pytest
 
 from nqtm import InputError
 from nqtm.evaluation import build_reference, open_reference, score_topics
-from nqtm.evaluation.reference.wikitext import prose
+from nqtm.evaluation.reference.dump import prose
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from nqtm import NQTM
 from nqtm.evaluation.comparison import Comparison, Quality, compare
 from nqtm.evaluation.gate import judge
 from nqtm.text.preprocess import preprocess
-from nqtm.topics.matching import seen_texts
+from nqtm.topics.ids import seen_texts
 
 SOUND = Quality(
     completion=1,

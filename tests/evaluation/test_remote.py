@@ -9,7 +9,8 @@ import pytest
 
 from nqtm import InputError
 from nqtm.evaluation import build_reference
-from nqtm.evaluation.reference import corpus, remote
+from nqtm.evaluation.reference import documents
+from nqtm.sources import download
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -31,8 +32,8 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(remote, "_PAUSES", (0, 0))
-    monkeypatch.setattr(corpus, "_BUFFER_BYTES", 1000)
+    monkeypatch.setattr(download, "STREAM_BACKOFF_SECONDS", (0, 0))
+    monkeypatch.setattr(documents, "_BUFFER_BYTES", 1000)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.ranges, server.starts, server.stop, server.version = True, [], lambda start: None, lambda: "1"

@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from nqtm import InputError
-from nqtm.flows.backfill import backfill, step_ends
-from nqtm.sources.options import ReadOptions
+from nqtm.base.options import ReadOptions
+from nqtm.flows.pipeline import backfill
+from nqtm.retraining.window import step_ends
 
 
 def test_steps_skip_gaps_and_end_on_their_newest_headline():
@@ -19,14 +20,14 @@ def test_a_backfill_gives_history_and_goes_on_where_it_stopped(new_workspace, in
         return backfill([str(file)], str(new_workspace.root), timedelta(days=21), flags, ReadOptions())
 
     steps = replay(news["early"], topics=13, window_days=21)
-    assert [(f"{until:%F}", step.status) for until, step in steps] == [
+    assert [(f"{step.until:%F}", step.status) for step in steps] == [
         ("2025-03-23", "promoted"),
         ("2025-04-06", "promoted"),
     ]
-    assert all(step.headlines < 2000 for _, step in steps)
+    assert all(step.headlines < 2000 for step in steps)
     with pytest.raises(InputError, match="already saw the newest headline"):
         replay(news["early"])
-    ((_, last),) = replay(news["late"])
+    (last,) = replay(news["late"])
     assert (last.version, last.metrics["topics"]) == (3, 13)
 
     assignments = pl.read_parquet(new_workspace.assignments)

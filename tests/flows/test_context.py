@@ -5,9 +5,8 @@ from prefect import flow, get_client
 from prefect.flow_engine import run_flow
 from prefect.states import AwaitingConcurrencySlot, Late, Scheduled
 
-from nqtm.flows.context import cancel_missed_runs, is_scheduled
-from nqtm.flows.tokens import hiding_tokens, real_settings, real_sources
-from nqtm.sources.urls import redact
+from nqtm.flows.context import cancel_missed_runs, is_scheduled, real_settings, real_sources
+from nqtm.sources.urls import hiding_tokens, redact
 from nqtm.workspace import Workspace
 
 

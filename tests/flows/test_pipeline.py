@@ -9,13 +9,12 @@ from nqtm import InputError
 from nqtm.errors import ServiceError
 from nqtm.flows.pipeline import full_pipeline
 from nqtm.flows.polling import poll
-from nqtm.journal import last_entry
 from nqtm.store.headlines import Store
-from nqtm.tasks.retries import latest_runs
-from nqtm.tracking.connection import connect
-from nqtm.tracking.database import open_database
+from nqtm.tasks.wrapping import latest_runs
+from nqtm.tracking.connection import connect, open_database
 from nqtm.tracking.registry import Registry
 from nqtm.workspace import Workspace
+from nqtm.workspace.journal import last_entry
 
 pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("in_process")]
 
@@ -88,7 +87,7 @@ def test_fresh_starts_anew_once_and_keeps_ids(trained_workspace, call):
 
 
 def test_damaged_cache_files_are_computed_again(trained_workspace):
-    for pattern in ("preprocess/*/corpus.parquet", "select/*.json", "versions/*/encoder.safetensors"):
+    for pattern in ("preprocess/*/corpus.parquet", "select/*.json", "../champion/*/encoder.safetensors"):
         damaged = list(trained_workspace.cache.glob(pattern))
         assert damaged
         for path in damaged:
@@ -153,7 +152,7 @@ def test_a_passing_fault_is_retried_without_doubling_anything(new_workspace, new
 
 def test_the_next_run_finishes_a_registration_that_was_cut_short(new_workspace, news, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Registry, "promote", lambda *arguments: 1 / 0)
+        patch.setattr(Registry, "set_champion", lambda *arguments: 1 / 0)
         assert run(new_workspace, news["late"], topics=6)[0].is_failed()
     outcome = run(new_workspace, news["late"], topics=6)[0].result()
     assert (outcome.status, outcome.champion) == ("nothing-new", 1)
@@ -209,7 +208,7 @@ def test_refused_settings_are_not_saved_until_the_model_is_promoted(trained_work
 
 def test_a_source_that_fails_is_named_and_the_webhook_hears_once(new_workspace, monkeypatch):
     told = []
-    monkeypatch.setattr("nqtm.tracking.webhook.post", lambda address, text: told.append(text))
+    monkeypatch.setattr("nqtm.news.webhook.post", lambda address, text: told.append(text))
     new_workspace.save_settings(sources=["/no/such/feed.xml"], webhook="http://localhost/hook")
     for _ in range(4):
         poll(str(new_workspace.root))

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -13,13 +12,12 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
+from nqtm.base.options import ReadOptions, Resources
 from nqtm.errors import InputError, ServiceError
 from nqtm.evaluation.experiments.training import Placement
-from nqtm.flows.grid import Means
-from nqtm.flows.sweep import sweep
-from nqtm.sources.options import ReadOptions
+from nqtm.flows.experiments import sweep
 from nqtm.tasks import workers
-from nqtm.tasks.caching import caching_task
+from nqtm.tasks.wrapping import caching_task
 from nqtm.tracking.connection import connect
 from nqtm.workspace import Workspace
 
@@ -40,11 +38,10 @@ def run_sweep(served, planted):
 
 
 @pytest.fixture(scope="module")
-def alone(run_sweep, tmp_path_factory, _empty_mlflow):
+def alone(run_sweep, tmp_path_factory):
     """A sweep on this machine. Its largest K is too large for the texts."""
     workspace = Workspace(tmp_path_factory.mktemp("alone"))
-    shutil.copytree(_empty_mlflow, workspace.mlflow)
-    return workspace, run_sweep(workspace, Means(jobs=1))
+    return workspace, run_sweep(workspace, Resources(jobs=1))
 
 
 def nested_runs(workspace, parent):
@@ -72,7 +69,7 @@ def test_a_second_sweep_trains_and_logs_nothing_twice_and_promotes_the_very_mode
     workspace, first = alone
     logged = [run.info.run_id for run in nested_runs(workspace, first.run_id)]
     monkeypatch.setattr("nqtm.NQTM.fit_corpus", lambda *_, **__: pytest.fail("trained again"))
-    again = run_sweep(workspace, Means(minutes=0), promote=True)
+    again = run_sweep(workspace, Resources(minutes=0), promote=True)
     assert again.results == first.results and again.run_id == first.run_id
     assert again.postponed == [failure.cell for failure in first.failed]
     assert [run.info.run_id for run in nested_runs(workspace, first.run_id)] == logged
@@ -133,7 +130,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(alone, r
 
     threading.Thread(target=kill_one_midway).start()
     try:
-        there = run_sweep(new_workspace, Means(scheduler=client.scheduler.address))
+        there = run_sweep(new_workspace, Resources(scheduler=client.scheduler.address))
     finally:
         ended.set()
     assert len(client.nthreads()) == 1 and any(cells.glob(".*.tmp")), "no cell was cut short"
@@ -150,15 +147,20 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(alone, r
     assert len(nested_runs(new_workspace, there.run_id)) == 16
 
     address, nowhere = client.scheduler.address, Workspace(new_workspace.root / "not mounted")
-    with pytest.raises(InputError, match=r"cannot see .*not mounted"), workers.cluster(address, nowhere, ["model"]):
+    with (
+        pytest.raises(InputError, match=r"cannot see .*not mounted"),
+        workers.cluster(address, nowhere, ["nqtm.model.bags"]),
+    ):
         pass
 
 
 def test_a_worker_is_checked_before_it_gets_a_cell(served):
-    cache, code = served.workspace / "cache", workers.code_hash("model")
-    assert workers._fault(cache, ["model"], code, served.prefect_api) is None
-    assert "another nqtm" in workers._fault(cache, ["model"], "older", served.prefect_api)
-    assert "cannot reach Prefect" in workers._fault(cache, ["model"], code, f"http://127.0.0.1:{closed_port()}/api")
+    cache, code = served.workspace / "cache", workers.code_hash("nqtm.model.bags")
+    assert workers._fault(cache, ["nqtm.model.bags"], code, served.prefect_api) is None
+    assert "another nqtm" in workers._fault(cache, ["nqtm.model.bags"], "older", served.prefect_api)
+    assert "cannot reach Prefect" in workers._fault(
+        cache, ["nqtm.model.bags"], code, f"http://127.0.0.1:{closed_port()}/api"
+    )
 
 
 def closed_port():

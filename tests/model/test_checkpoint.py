@@ -10,7 +10,8 @@ import torch
 from safetensors.numpy import save
 
 from nqtm import NQTM
-from nqtm.evaluation.experiments.cells import Cell
+from nqtm.base.progress import showing_progress
+from nqtm.evaluation.experiments.grid import Cell
 from nqtm.evaluation.experiments.training import Job, Trained
 from nqtm.model.checkpoint import Checkpoint, discard
 from nqtm.model.collapsed import collapsed_loss
@@ -18,7 +19,6 @@ from nqtm.model.fitting import Embeddings, fit_network
 from nqtm.model.presets import PRESETS
 from nqtm.model.training import Trainer
 from nqtm.model.warm_start import Start
-from nqtm.progress import showing_progress
 from nqtm.text.preprocess import preprocess
 
 

@@ -7,8 +7,8 @@ import torch
 from sklearn.metrics import adjusted_rand_score
 
 from nqtm.model.bags import Bags
-from nqtm.model.chance import Chance
 from nqtm.model.collapsed import collapsed_loss
+from nqtm.model.device import Randomness
 from nqtm.model.fitting import Embeddings, fit_network
 from nqtm.model.network import Network
 from nqtm.model.presets import PRESETS
@@ -21,7 +21,7 @@ CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 
 def test_a_step_has_the_cpus_loss_and_gradients(planted):
     counts, _ = planted()
-    original = Network(counts.shape[1], 7, Chance(0, CPU))
+    original = Network(counts.shape[1], 7, Randomness(0, CPU))
     results = []
     for device in CPU, CUDA:
         network, batch = copy.deepcopy(original).to(device), Bags.of(counts, device)
@@ -31,9 +31,9 @@ def test_a_step_has_the_cpus_loss_and_gradients(planted):
 
 
 def test_a_step_never_waits_for_the_device(planted):
-    corpus, chance = Bags.of(planted(n_texts=4000)[0], CUDA), Chance(0, CUDA)
-    network, targets = Network(corpus.n_words, 4, chance), chance.integers(4, len(corpus))
-    steps = Trainer(network, corpus, PRESETS["default"].training, chance, targets).steps(0)
+    corpus, random = Bags.of(planted(n_texts=4000)[0], CUDA), Randomness(0, CUDA)
+    network, targets = Network(corpus.n_words, 4, random), random.integers(4, len(corpus))
+    steps = Trainer(network, corpus, PRESETS["default"].training, random, targets).steps(0)
     next(steps)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -6,9 +6,9 @@ import torch
 from scipy.sparse import csr_array
 
 from nqtm.model.bags import Bags
-from nqtm.model.chance import Chance
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.dense import dense_counts, dense_negatives, dense_step
+from nqtm.model.device import Randomness
 from nqtm.model.network import Network
 
 CPU = torch.device("cpu")
@@ -22,7 +22,7 @@ def gradients(network, loss):
 @pytest.mark.parametrize("sparse", [False, True])
 def test_one_step_equals_the_authors_program(oracles, sparse):
     oracle = json.loads((oracles / "nqtm_step.json").read_text())
-    network = Network(30, 5, Chance(0, CPU), hidden=8)
+    network = Network(30, 5, Randomness(0, CPU), hidden=8)
     network.load_state_dict({name: torch.tensor(values) for name, values in oracle["weights"].items()})
     counts = torch.tensor(oracle["counts"], dtype=torch.float32)
 
@@ -39,11 +39,11 @@ def test_one_step_equals_the_authors_program(oracles, sparse):
 @pytest.mark.parametrize("negatives", [False, True])
 @pytest.mark.parametrize(("n_topics", "identity"), [(2, True), (7, True), (7, False), (90, True)])
 def test_the_collapsed_decoder_has_the_dense_loss_and_gradients(bags, n_topics, identity, negatives):
-    chance = Chance(1, CPU)
-    network = Network(bags.n_words, n_topics, chance, identity_codebook=identity).double()
+    random = Randomness(1, CPU)
+    network = Network(bags.n_words, n_topics, random, identity_codebook=identity).double()
     with torch.no_grad():
         for weights in network.parameters():
-            weights += 0.05 * chance.normal(*weights.shape)
+            weights += 0.05 * random.normal(*weights.shape)
     batch = bags.take(np.arange(64))  # With 90 topics, some codes have no text.
     batch = batch.weighted(batch.counts.double())
     counts = dense_counts(batch)
@@ -58,7 +58,7 @@ def test_the_collapsed_decoder_has_the_dense_loss_and_gradients(bags, n_topics, 
 
 def test_the_frozen_encoder_answers_as_if_the_corpus_were_one_batch(planted, bags, monkeypatch):
     monkeypatch.setattr("nqtm.model.network.FREEZING_BATCH", 64)
-    network = Network(bags.n_words, 6, Chance(0, CPU))
+    network = Network(bags.n_words, 6, Randomness(0, CPU))
     with torch.no_grad():
         network.encoder_shift += torch.arange(6) / 10
         network.w1 *= 10

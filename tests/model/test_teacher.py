@@ -5,11 +5,11 @@ from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.metrics import adjusted_rand_score
 from torch.nn.functional import normalize
 
-from nqtm.model.chance import Chance
 from nqtm.model.dense import dense_counts
+from nqtm.model.device import Randomness
 from nqtm.model.fitting import Embeddings, fit_network
 from nqtm.model.presets import PRESETS
-from nqtm.model.teacher import mixtures
+from nqtm.model.teacher import views
 from nqtm.model.teacher.clustering import Tree, cluster
 from nqtm.model.teacher.views import focus, standardised
 
@@ -31,26 +31,26 @@ def test_bags_behave_as_their_dense_matrix(planted, bags):
 
 def test_a_mixture_scores_a_text_as_if_it_were_left_out(bags):
     bags = bags.take(np.arange(30))
-    clusters, counts = Chance(0, CPU).integers(3, 30, 2), dense_counts(bags)
+    clusters, counts = Randomness(0, CPU).integers(3, 30, 2), dense_counts(bags)
     expected = torch.empty(30, 2, 3)
     for text, run, group in np.ndindex(30, 2, 3):
         others = (clusters[:, run] == group) & (torch.arange(30) != text)
-        words = counts[others].sum(0) + mixtures.WORD_PRIOR
-        prior = (others.sum() + mixtures.CLUSTER_PRIOR).log()
+        words = counts[others].sum(0) + views.WORD_PRIOR
+        prior = (others.sum() + views.CLUSTER_PRIOR).log()
         expected[text, run, group] = counts[text] @ (words / words.sum()).log() + prior
-    torch.testing.assert_close(mixtures.log_scores(bags, clusters, 3), expected, rtol=0, atol=1e-4)
+    torch.testing.assert_close(views.log_scores(bags, clusters, 3), expected, rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("n_clusters", [2, 7, 30])
 def test_the_tree_is_wards(n_clusters):
-    view = normalize(Chance(0, CPU).normal(60, 5))
-    found = Tree.grow(view, 60, Chance(0, CPU)).cut(n_clusters)
+    view = normalize(Randomness(0, CPU).normal(60, 5))
+    found = Tree.grow(view, 60, Randomness(0, CPU)).cut(n_clusters)
     assert adjusted_rand_score(found, fcluster(ward(view), n_clusters, "maxclust")) == 1
 
 
 def test_no_cluster_is_empty_even_among_equal_rows():
     view = torch.eye(3).repeat(10, 1)
-    assert len(cluster(view, 7, Chance(0, CPU)).unique()) == 7
+    assert len(cluster(view, 7, Randomness(0, CPU)).unique()) == 7
 
 
 def test_words_of_every_topic_have_the_least_focus(planted, bags):

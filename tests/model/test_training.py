@@ -11,9 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from nqtm import InputError
 from nqtm.model.bags import Bags
-from nqtm.model.chance import Chance
 from nqtm.model.collapsed import collapsed_loss
-from nqtm.model.device import resolve_device
+from nqtm.model.device import Randomness, resolve_device
 from nqtm.model.fitting import fit_network
 from nqtm.model.network import Network
 from nqtm.model.presets import PRESETS, Schedule
@@ -25,9 +24,9 @@ SCHEDULES = [DEFAULT.lesson, DEFAULT.training, PRESETS["paper"].training]
 
 
 def trainer(counts, schedule, device=CPU, n_topics=4, **options):
-    corpus, chance = Bags.of(counts, device), Chance(0, device)
-    targets = chance.integers(n_topics, len(corpus)) if schedule.teacher_weight else None
-    return Trainer(Network(corpus.n_words, n_topics, chance), corpus, schedule, chance, targets, **options)
+    corpus, random = Bags.of(counts, device), Randomness(0, device)
+    targets = random.integers(n_topics, len(corpus)) if schedule.teacher_weight else None
+    return Trainer(Network(corpus.n_words, n_topics, random), corpus, schedule, random, targets, **options)
 
 
 class Watch(TorchDispatchMode):
@@ -142,7 +141,7 @@ def test_auto_takes_cuda_where_there_is_one(monkeypatch, count):
 
 
 def test_the_update_is_that_of_torchs_adam(bags):
-    ours, theirs = (Network(bags.n_words, 4, Chance(0, CPU)) for _ in range(2))
+    ours, theirs = (Network(bags.n_words, 4, Randomness(0, CPU)) for _ in range(2))
     update, reference = Adam(ours), torch.optim.Adam(theirs.parameters(), 0.01, fused=True)
     for _ in range(3):
         update.descend(collapsed_loss(ours, bags, ours.logits(bags).softmax(1), True), 0.01)

@@ -19,8 +19,8 @@ import typer.main
 
 import nqtm
 from nqtm.cli.app import app
-from nqtm.settings import Settings
-from nqtm.text.demo import demo_file
+from nqtm.store.demo import demo_file
+from nqtm.workspace.settings import Settings
 
 FLOWS = {"pipeline": "full_pipeline", "polling": "poll", "collection": "gc"}
 TEXTS = ["Central bank cuts interest rates", "Volcanic ash halts flights", "Measles outbreak spreads", "zzz"]

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from nqtm.base.options import ReadOptions
 from nqtm.sources.formats import read_documents
 from nqtm.sources.headlines import read_headlines
-from nqtm.sources.options import ReadOptions
 
 
 @pytest.fixture

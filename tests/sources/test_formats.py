@@ -14,11 +14,11 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
 from nqtm.sources import delimited, limits
-from nqtm.sources.decoding import decode
+from nqtm.sources.files import decode
 from nqtm.sources.formats import read_documents
-from nqtm.sources.options import ReadOptions
 
 TEXTS = ["Council backs bridge, despite protests", "Café owners in Zürich fear rents", 'Mayor says "no" to trams']
 DAYS = [date(2024, 3, 10), date(2024, 3, 14), date(2024, 4, 2)]
@@ -207,7 +207,7 @@ def test_a_title_that_holds_no_sentences_is_passed_over(read):
 
 def test_rival_columns_are_named_with_the_flag(read):
     content = as_csv([["id", "left", "right"], *([n, text, text.upper()] for n, text in enumerate(TEXTS))])
-    with pytest.raises(InputError, match=r"'left', 'right'.*--text-column"):
+    with pytest.raises(InputError, match=r"'left', 'right'.*`text_column`"):
         read(content)
     assert read(content, text_column="Right").headlines["text"][0] == TEXTS[0].upper()
     assert read(content, text_column="2").reading.text_column == "left"
@@ -216,7 +216,7 @@ def test_rival_columns_are_named_with_the_flag(read):
 def test_the_date_of_publication_comes_before_that_of_a_change(read):
     rows = [["2025-01-01", *row] for row in ROWS]
     assert read(as_csv([["date_modified", "publishedAt", "title"], *rows])).reading.date_column == "publishedAt"
-    with pytest.raises(InputError, match=r"'start', 'end'.*--date-column"):
+    with pytest.raises(InputError, match=r"'start', 'end'.*`date_column`"):
         read(as_csv([["start", "end", "title"], *rows]))
     assert read(CLEAN, date_column="none").headlines["published"].null_count() == 3
 
@@ -238,7 +238,7 @@ def test_sheets_with_one_header_are_all_read_and_rivals_are_named(read):
     months = workbook(March=[HEADER, *ROWS[:2]], April=[HEADER, ROWS[2]])
     assert [table.part for table in read_documents("file", months, ReadOptions())] == ["March", "April"]
     rivals = workbook(Ours=[HEADER, *ROWS], Theirs=[["headline"], *([text] for text in TEXTS)])
-    with pytest.raises(InputError, match=r"'Ours', 'Theirs'.*--sheet"):
+    with pytest.raises(InputError, match=r"'Ours', 'Theirs'.*`sheet`"):
         read(rivals)
     assert read(rivals, sheet="theirs").reading.part == "Theirs"
 
@@ -247,8 +247,8 @@ def test_sheets_with_one_header_are_all_read_and_rivals_are_named(read):
     ("encoding", "text"),
     [
         ("cp1252", "Mayor’s “naïve” plan costs €5 – and more"),
-        ("cp1252", "¿Qué pasó? España votará mañana"),
-        ("cp1252", "L'été où la grève a déçu les élèves"),
+        ("cp1252", "¿Qué pasó? España votará mañana, y el año que viene habrá más elecciones para los niños"),
+        ("cp1252", "L'été où la grève a déçu les élèves, qui étaient déjà très fâchés à la rentrée des classes"),
         ("cp1252", "Færre børn på skolen i år"),
         ("cp1250", "Rząd zwiększa wydatki na szkoły, Łódź świętuje"),
         ("cp1250", "Vláda schválila nový rozpočet, řidiči protestují"),
@@ -267,9 +267,19 @@ def test_encodings_are_told_by_content(encoding, text):
     assert decode("file", f"id,headline\n1,{text}\n".encode(encoding))[0] == f"id,headline\n1,{text}\n"
 
 
-def test_a_file_of_two_encodings_and_clipped_quotation_marks():
-    data = b"Caf\xc3\xa9 opens\nCaf\xe9 shuts for \xa35\nA '\x9cfair'\x9d deal\n\x98Yes' at last"
-    assert decode("file", data)[0] == "Café opens\nCafé shuts for £5\nA “fair” deal\n‘Yes' at last"
+@pytest.mark.parametrize("first", ["Café opens", "He said “no” to Álvaro", "Très déçu, España"])
+def test_a_file_that_was_joined_from_two_encodings(first):
+    second = "Café shuts for £5, très déçu"
+    assert decode("file", f"{first}\n".encode() + second.encode("cp1252"))[0] == f"{first}\n{second}"
+
+
+def test_an_accent_late_in_a_long_file_counts():
+    text = "Fog lifts at last\n" * 50_000 + "Café opens on the square"
+    assert [decode("file", text.encode(encoding))[0] for encoding in ("utf-8", "cp1252")] == [text, text]
+
+
+def test_a_given_encoding_is_law():
+    assert decode("file", "¿Qué pasó?".encode("cp1252"), "cp1252")[0] == "¿Qué pasó?"
 
 
 @pytest.mark.parametrize(
@@ -282,7 +292,7 @@ def test_a_file_of_two_encodings_and_clipped_quotation_marks():
         (json.dumps(RECORDS, indent=1)[:-30].encode(), "not valid JSON"),
         (json.dumps(RECORDS)[:-30].encode(), "not valid JSON"),
         (b'{"status": "error", "message": "Your key is not valid any more"}', "error message"),
-        (b"id,price\n1,2.5\n2,3.5\n", "--text-column"),
+        (b"id,price\n1,2.5\n2,3.5\n", "`text_column`"),
         (SAVED_AS["gzip"][:-9], "damaged"),
         (SAVED_AS["xlsx"][:-99], "damaged"),
         (SAVED_AS["Parquet"][:-9], "damaged"),

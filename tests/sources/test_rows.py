@@ -7,10 +7,9 @@ import fastexcel
 import polars as pl
 import pytest
 
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
-from nqtm.sources.export import write_table
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.rows import read_rows
+from nqtm.sources.rows import read_rows, write_table
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =A1", "{=A1}", "Fog;=A1"]
 

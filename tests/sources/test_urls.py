@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from nqtm.sources.identity import without_tracking
+from nqtm.sources.headlines import without_tracking
 from nqtm.sources.urls import redact
 
 

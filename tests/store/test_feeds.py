@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 
 from nqtm import InputError
+from nqtm.base.options import ReadOptions
 from nqtm.sources import download, limits
-from nqtm.sources.options import ReadOptions
 from nqtm.sources.rows import read_rows
 from nqtm.store.headlines import Store
-from nqtm.store.health import source_health
 from nqtm.store.ingest import ingest
+from nqtm.store.sources import source_health
 
 
 def test_an_unchanged_feed_is_not_sent_again(workspace, server, rss):

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from nqtm.base.options import ReadOptions, Selection
 from nqtm.errors import InputError
-from nqtm.sources.options import ReadOptions
 from nqtm.store import ingest as ingesting
 from nqtm.store import transaction
-from nqtm.store.forget import forget
 from nqtm.store.headlines import Store
 from nqtm.store.ingest import ingest
-from nqtm.store.selection import Selection
+from nqtm.store.selection import forget
 
 NEWS = """date,headline,summary,kind
 2024-03-01,Fog lifts at noon,The sun came out,weather
@@ -114,7 +113,7 @@ def test_a_bad_named_file_stores_nothing(workspace, write, stored):
     with pytest.raises(InputError, match="does not exist"):
         ingest(workspace, [write("a.csv", NEWS), "missing.csv"])
     assert not workspace.root.exists()
-    with pytest.raises(InputError, match="--text-column"):
+    with pytest.raises(InputError, match="`text_column`"):
         ingest(workspace, [write("a.csv", NEWS), write("b.csv", "id,price\n1,2\n")])
     assert stored() == [] and not list(workspace.store.glob("*.parquet"))
 
@@ -194,7 +193,7 @@ def test_forgotten_headlines_stay_out_of_later_polls(workspace, write, stored, s
     saved = [write("a.csv", NEWS), write("b.txt", "Snow falls")]
     for source in saved:
         ingest(workspace, [source])
-    assert forget(workspace, selection) == 4 - len(left)
+    assert forget(workspace, selection, lambda found: True).removed == 4 - len(left)
     write("a.csv", NEWS + "\n")
     assert ingest(workspace, [], saved=saved).forgotten == 4 - len(left)
     assert stored() == left
@@ -203,8 +202,8 @@ def test_forgotten_headlines_stay_out_of_later_polls(workspace, write, stored, s
 def test_naming_a_source_undoes_forgetting_it_but_not_a_pattern(workspace, write, stored):
     path = write("a.csv", NEWS)
     ingest(workspace, [path])
-    forget(workspace, Selection(pattern="fog"))
-    forget(workspace, Selection(source=path))
+    forget(workspace, Selection(pattern="fog"), lambda found: True)
+    forget(workspace, Selection(source=path), lambda found: True)
     assert ingest(workspace, [], saved=[path]).added == 0
     assert ingest(workspace, [path]).added == 2
     assert ingest(workspace, [path], restore=True).added == 1

@@ -3,9 +3,8 @@
 import polars as pl
 import pytest
 
-from nqtm.sources.export import write_table
-from nqtm.sources.options import ReadOptions
-from nqtm.sources.rows import read_rows
+from nqtm.base.options import ReadOptions
+from nqtm.sources.rows import read_rows, write_table
 from nqtm.store.ingest import ingest
 
 GARBLED = r"[\x80-\x9f\ufffd˜]|[ÃÂÐ][\xa0-\xbf]|â€|(^|')[œ¦]"
@@ -42,7 +41,8 @@ def test_it_is_read_with_no_flags(data, workspace, stored, tmp_path, name, rows,
     assert result.bad_dates == (259 if "numbers_export" in name else 0)
     published = stored("published")[0]
     assert (TODAY if published == stored("ingested")[0] else published and f"{published:%F %R}") == first_date
-    assert pl.Series(stored()).str.contains(GARBLED).sum() == 0
+    if "clickbait" not in name:  # Its quotation marks were damaged before it was saved.
+        assert pl.Series(stored()).str.contains(GARBLED).sum() == 0
 
     read = read_rows(str(data / name), ReadOptions())
     assert (read.table.height, read.texts.count()) == (rows, rows)

@@ -3,9 +3,9 @@ from itertools import product
 import polars as pl
 import pytest
 
-from nqtm.text.demo import demo_file
+from nqtm.store.demo import demo_file
+from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
 
 # Made-up headlines on football, money and the weather: each opening goes with each ending of its subject.
 SUBJECTS = {

@@ -4,9 +4,9 @@ import feedparser
 import pytest
 
 from nqtm import NQTM, InputError
+from nqtm.text.corpus import TextSettings
+from nqtm.text.languages import stop_words
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
-from nqtm.text.stop_words import stop_words
 
 
 @pytest.mark.parametrize(

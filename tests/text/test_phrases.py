@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from nqtm.text.folding import fold_phrases
+from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
+from nqtm.topics.words import fold_phrases
 
 
 @pytest.fixture(scope="module")

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 from nqtm import InputError
 from nqtm.inference.vectorizer import Vectorizer
-from nqtm.text.corpus import Corpus
-from nqtm.text.demo import demo_file
+from nqtm.store.demo import demo_file
+from nqtm.text.corpus import Corpus, TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
 
 EVERY_WORD = TextSettings(min_df=1, language="en")
 
@@ -74,13 +73,13 @@ def test_the_floor_follows_the_corpus(corpus, headlines, monkeypatch):
     ("texts", "settings", "cure"),
     [
         ([], TextSettings(), "no texts: add some"),
-        ([None, "", "?!"], TextSettings(), "check --text-column"),
-        (["12", "13.5"], TextSettings(), "check --text-column"),
-        (["it is what it is", "and so on"], TextSettings(), "--stop-words"),
-        (["rates rise", "rents rise"], TextSettings(min_df=3), "no word is in 3 different texts.*lower --min-df"),
-        (["rates rise", "rents rise"], TextSettings("paper"), "lower --min-df"),
-        (["цены растут"], TextSettings("paper"), "use --preset default"),
-        (["rates", "rents"], TextSettings("paper", 1), "use --preset default"),
+        ([None, "", "?!"], TextSettings(), "check `text_column`"),
+        (["12", "13.5"], TextSettings(), "check `text_column`"),
+        (["it is what it is", "and so on"], TextSettings(), "`stop_words`"),
+        (["rates rise", "rents rise"], TextSettings(min_df=3), "no word is in 3 different texts.*lower `min_df`"),
+        (["rates rise", "rents rise"], TextSettings("paper"), "lower `min_df`"),
+        (["цены растут"], TextSettings("paper"), "use `preset` default"),
+        (["rates", "rents"], TextSettings("paper", 1), "use `preset` default"),
         (["rates rise"], TextSettings(min_df=0), "at least 1"),
         ("rates rise", TextSettings(), "pass a list"),
     ],

@@ -3,9 +3,9 @@ from itertools import cycle
 import polars as pl
 import pytest
 
+from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
 from nqtm.text.publishers import learn_tokenizer
-from nqtm.text.settings import TextSettings
 
 
 def prepared(training, text):

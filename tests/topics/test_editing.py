@@ -30,10 +30,10 @@ def test_a_merged_topic_keeps_its_id_and_name_when_its_first_part_ends():
 
 def test_edits_are_stored_as_typed_and_a_damaged_file_is_never_overwritten(tmp_path):
     workspace = Workspace(tmp_path)
-    change_edits(workspace, lambda edits: named(edits, 1, 'Öl & "Gas" 石油'))
+    change_edits(workspace, TOPICS, [1], lambda edits: named(edits, 1, 'Öl & "Gas" 石油'))
     assert read_edits(workspace).names == {1: 'Öl & "Gas" 石油'}
     for content in ("{", '{"format": 2}'):
         workspace.edits.write_text(content)
         with pytest.raises(InputError, match="cannot be read"):
-            change_edits(workspace, lambda edits: edits)
+            change_edits(workspace, TOPICS, [1], lambda edits: edits)
         assert workspace.edits.read_text() == content

@@ -1,9 +1,9 @@
 import pytest
 
-from nqtm.cli.registry import open_registry
-from nqtm.disk import bytes_in
 from nqtm.flows.collection import gc
 from nqtm.flows.pipeline import full_pipeline
+from nqtm.tracking.registry import open_registry
+from nqtm.workspace.disk import bytes_in
 
 pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("in_process")]
 
@@ -22,7 +22,7 @@ def test_gc_keeps_the_champion_its_predecessor_aliases_and_the_newest(trained_wo
         retrain(trained_workspace, seed=seed)
     call("promote", 1)
     call("promote", 3)
-    with open_registry(trained_workspace.root) as registry:
+    with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         registry.connection.client.set_registered_model_alias("nqtm", "pinned", "4")
         run_id = registry.get(2).run_id
     assert call.json("gc", "--keep-versions", 1, "--dry-run")["versions"] == [2]
@@ -34,7 +34,7 @@ def test_gc_keeps_the_champion_its_predecessor_aliases_and_the_newest(trained_wo
         call("gc", "--keep-versions", 1)
     assert call.json("gc", "--all-caches")["version_bytes"] == pytest.approx(before / 5, rel=0.2)
     assert numbers(call) == [1, 3, 4, 5]
-    with open_registry(trained_workspace.root) as registry:
+    with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         client = registry.connection.client
         assert "c_v" in client.get_run(run_id).data.metrics and not client.list_artifacts(run_id)
 

@@ -12,9 +12,10 @@ import pandas as pd
 import psutil
 import pytest
 
-from nqtm.cli.registry import open_registry
 from nqtm.deployments.service import Endpoint
-from nqtm.tracking.database import embedded_uri
+from nqtm.tracking.connection import embedded_uri
+from nqtm.tracking.registry import open_registry
+from nqtm.workspace import Workspace
 
 pytestmark = pytest.mark.servers
 
@@ -24,7 +25,7 @@ NO_TOPIC = {"topic": None, "name": None, "confidence": 0}
 
 
 def load(workspace):
-    with open_registry(workspace):
+    with open_registry(home := Workspace.find(workspace), home.settings()):
         return mlflow.pyfunc.load_model(CHAMPION)
 
 
@@ -66,7 +67,7 @@ def server(trained_workspace, call, tmp_path, environment_with):
     """`mlflow models serve` on a champion that a user has edited."""
     call("name", call.json("topics", "--search", "measles")[0]["id"], "Santé <b>")
     call("hide", call.json("topics", "--search", "rates")[0]["id"])
-    with open_registry(trained_workspace.root):
+    with open_registry(trained_workspace, trained_workspace.settings()):
         listed = Path(mlflow.artifacts.download_artifacts(f"{CHAMPION}/requirements.txt", dst_path=tmp_path))
     python = environment_with(listed.read_text().splitlines(), tmp_path / "bare")
     absent = "import importlib.util as u; assert not any(map(u.find_spec, ['nqtm', 'torch', 'prefect', 'sklearn']))"

@@ -1,5 +1,6 @@
-"""Clustering rows of length 1: spherical k-means into many small clusters, which Ward's method then merges."""
+"""From a view to topics: k-means into many small clusters, Ward's method to merge them, and how many to leave."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from nqtm.model.chance import Chance
+from nqtm.model.bags import Bags
+from nqtm.model.device import Randomness
+from nqtm.model.teacher.views import consensus, focus
 
 ROUNDS = 10
 LEAVES = 10  # for each topic
@@ -23,8 +26,8 @@ class Tree:
     merges: list[tuple[int, int]]  # a leaf from either side, cheapest first
 
     @classmethod
-    def grow(cls, view: Tensor, n_leaves: int, chance: Chance) -> Self:
-        seeds = torch.as_tensor(chance.sample(len(view), n_leaves), device=view.device)
+    def grow(cls, view: Tensor, n_leaves: int, random: Randomness) -> Self:
+        seeds = torch.as_tensor(random.sample(len(view), n_leaves), device=view.device)
         _, leaves, sizes = torch.unique(k_means(view, view[seeds]), return_inverse=True, return_counts=True)
         return cls(leaves, _ward(sums(view, leaves, len(sizes)), sizes.to(view.dtype)))
 
@@ -36,9 +39,9 @@ class Tree:
         return torch.as_tensor(np.unique(owners, return_inverse=True)[1], device=self.leaves.device)[self.leaves]
 
 
-def cluster(view: Tensor, n_clusters: int, chance: Chance) -> Tensor:
+def cluster(view: Tensor, n_clusters: int, random: Randomness) -> Tensor:
     n_leaves = min(LEAVES * n_clusters, max(MANY_LEAVES, 3 * n_clusters))
-    return refine(view, Tree.grow(view, n_leaves, chance).cut(n_clusters), n_clusters)
+    return refine(view, Tree.grow(view, n_leaves, random).cut(n_clusters), n_clusters)
 
 
 def refine(view: Tensor, clusters: Tensor, n_clusters: int) -> Tensor:
@@ -90,3 +93,49 @@ def _ward(totals: Tensor, sizes: Tensor) -> list[tuple[int, int]]:
         sizes[kept] += sizes[gone]
         totals, sizes, names = totals[left], sizes[left], names[left]
     return [(kept, gone) for _, kept, gone in sorted(merges)]
+
+
+MOST_TOPICS = 200
+COUNTING_LEAVES = 500
+TEXTS_PER_LEAF = 4
+WORD_PRIOR = 0.07  # for a word of average frequency
+SAME_SUBJECT = 0.12  # the cosine of two clusters' telling words
+
+
+def pilot_view(bags: Bags, random: Randomness) -> Tensor:
+    """A rough view to count topics in, drawn for a number of them that follows from the corpus's size alone."""
+    return consensus(bags, min(50, math.isqrt(len(bags)) // 2), random, runs=4)
+
+
+def count_topics(bags: Bags, view: Tensor, random: Randomness) -> int:
+    most = max(2, min(MOST_TOPICS, len(bags) // TEXTS_PER_LEAF))
+    tree = Tree.grow(view, max(2, min(COUNTING_LEAVES, len(bags) // TEXTS_PER_LEAF)), random)
+    candidates = np.unique(np.geomspace(2, most, 40).round().astype(int)).tolist()
+    best: int = max(candidates, key=lambda count: _evidence(bags, tree.cut(count), count))
+    return max(2, _subjects(bags.counts_by(tree.cut(best), best) * focus(bags, view)))
+
+
+def _evidence(bags: Bags, clusters: Tensor, n_clusters: int) -> float:
+    """The log probability of the clusters and of their words, with each cluster's word distribution integrated out."""
+    counts = bags.counts_by(clusters, n_clusters)
+    strength = WORD_PRIOR * int(counts.any(0).sum())
+    rows, words = counts.nonzero().T
+    prior = (counts.sum(0) * (strength / counts.sum()))[words].double()
+    of_words = (counts[rows, words] + prior).lgamma() - prior.lgamma()
+    of_lengths = (counts.sum(1).double() + strength).lgamma() - math.lgamma(strength)
+    sizes = torch.bincount(clusters).double()
+    return float(of_words.sum() - of_lengths.sum() + torch.xlogy(sizes, sizes / len(bags)).sum())
+
+
+def _subjects(profiles: Tensor) -> int:
+    """How many of the clusters' word profiles are left, once those that are alike have been joined."""
+    products = (profiles @ profiles.T).cpu().double()
+    while True:
+        lengths = products.diag().sqrt().clamp_min(1e-12)
+        likeness = (products / lengths / lengths[:, None]).fill_diagonal_(0)
+        kept, gone = divmod(int(likeness.argmax()), len(likeness))
+        if likeness[kept, gone] < SAME_SUBJECT:
+            return int(products.diag().count_nonzero())
+        products[kept] += products[gone]
+        products[:, kept] += products[:, gone]
+        products[gone] = products[:, gone] = 0

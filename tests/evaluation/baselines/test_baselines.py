@@ -121,7 +121,7 @@ def test_tmn_learns_the_labels_and_reads_each_text_alone(planted, monkeypatch):
 def test_prodlda_has_the_loss_and_the_gradients_of_its_plain_form(planted, monkeypatch):
     monkeypatch.setattr(neural, "_CACHED_LOGITS", 1)
     model = ProdLDA(planted).eval()
-    z = model.chance.normal(TEXTS, TOPICS).requires_grad_()
+    z = model.random.normal(TEXTS, TOPICS).requires_grad_()
     logits = normalise(z.softmax(1) @ model.beta.T) + model.background
     plain = (torch.tensor(planted.counts.toarray()) * logits.log_softmax(1)).sum()
     quick = model.log_likelihood(model.corpus, z)

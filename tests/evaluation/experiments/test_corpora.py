@@ -6,11 +6,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import polars as pl
 import pytest
 
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError, ServiceError
 from nqtm.evaluation.experiments import corpora, paper
-from nqtm.sources.options import ReadOptions
+from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.text.settings import TextSettings
 
 MADE_UP = b'"quoted" title\tconcepts\tsport\nanother title\tNone\tworld\n'
 ROWS = [('"quoted" title', "sport"), ("another title", "world")]
@@ -63,7 +63,7 @@ def test_a_file_is_downloaded_once_and_again_if_damaged(made_up, host, tmp_path)
     host.clear()
     assert corpora.read_public(made_up, None, tmp_path).rows() == ROWS
     (tmp_path / "news.tsv").write_bytes(MADE_UP[:-3])
-    with pytest.raises(ServiceError, match=r"404.*--data"):
+    with pytest.raises(ServiceError, match=r"404.*`data`"):
         corpora.read_public(made_up, None, tmp_path)
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from nqtm.errors import InputError
-from nqtm.evaluation.experiments.cells import Cell
 from nqtm.evaluation.experiments.figures import figure_2, figure_3
+from nqtm.evaluation.experiments.grid import Cell
 from nqtm.evaluation.experiments.paper import Grid, reported, setting
 from nqtm.evaluation.experiments.results import Result, by_setting
 from nqtm.evaluation.experiments.tables import table_3, table_4
@@ -34,7 +34,7 @@ def test_the_whole_grid_has_each_cell_once_and_one_seed_of_everything_first():
 @pytest.mark.parametrize(
     ("choice", "cause"),
     [
-        ({"corpora": ["yahoo"]}, "--yahoo FILE"),
+        ({"corpora": ["yahoo"]}, "`yahoo` FILE"),
         ({"corpora": ["reuters"]}, "no corpus 'reuters'"),
         ({"models": ["bert"]}, "no model 'bert'"),
         ({"seeds": 10**9}, "the limit is 10,000"),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nqtm.evaluation.experiments.cells import Cell
+from nqtm.evaluation.experiments.grid import Cell
 from nqtm.evaluation.experiments.recommendation import recommend
 from nqtm.evaluation.experiments.results import Result, by_setting
 
@@ -25,7 +25,7 @@ def advise(*settings, seeds=3):
 def test_incoherent_repetitive_or_unstable_topics_lose(flawed):
     advice = advise(("default", 5, *flawed), ("default", 10, 0.1, 0.9, [30, 0, 30]), ("default", 20, *flawed))
     assert advice.pick == Cell("texts", "default", 10, 1)
-    assert advice.advice == ["Recommended: --preset default --topics 10 --seed 1."]
+    assert advice.advice == ["Recommended: `preset` default `topics` 10 `seed` 1."]
 
 
 def test_seeds_agree_however_they_number_their_topics():

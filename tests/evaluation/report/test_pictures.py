@@ -11,7 +11,7 @@ from nqtm import NQTM, InputError
 from nqtm.evaluation.report import topic_map, topic_shares, topic_table, training_curves
 from nqtm.evaluation.report.atlas import LINE, atlas_of
 from nqtm.inference.predictor import Topic
-from nqtm.text.demo import demo_file
+from nqtm.store.demo import demo_file
 
 
 @pytest.fixture(scope="module")

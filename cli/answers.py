@@ -1,0 +1,157 @@
+"""`nqtm topics`, `predict`, `trends` and `report`, and the edits: `name`, `merge` and `hide`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import nqtm
+from nqtm.base import options as declared
+from nqtm.cli.flags import JsonOption, ModelVersionOption, WorkspaceOption, flags
+from nqtm.cli.output import note, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from nqtm.news.trends import TopicTrend, Trends
+    from nqtm.topics.editing import Edited
+
+PERIODS = 26
+_BARS = "▁▂▃▄▅▆▇█"
+
+IdsArgument = Annotated[list[int], typer.Argument(help="Topic ids, as `nqtm topics` lists them.")]
+
+
+def topics(
+    model_version: ModelVersionOption = None,
+    search: Annotated[str | None, typer.Option(help="Only topics with this in their name or words.")] = None,
+    examples: Annotated[bool, typer.Option("--examples", help="Show typical headlines.")] = False,
+    output: Annotated[Path | None, typer.Option(help="Also write the words to a file, for `nqtm score`.")] = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show the champion's topics."""
+    shown = nqtm.Project(workspace).topics(model_version=model_version, search=search, output=output)
+    if json:
+        print_json([asdict(topic) for topic in shown])
+    elif examples:
+        for topic in shown:
+            say(f"{topic.id}  {topic.name} ({topic.size:,})", "bold")
+            for line in (", ".join(topic.words), *(f"- {example}" for example in topic.examples), ""):
+                say(line and f"    {line}")
+    elif shown:
+        rows = [(topic.id, topic.name, topic.size, ", ".join(topic.words)) for topic in shown]
+        print_table(["Id", "Name", "Size", "Words"], rows)
+    hidden = f" Hidden: {', '.join(map(str, shown.hidden))}." if shown.hidden else ""
+    note(f"Version {shown.version}: {len(shown)} shown.{hidden}")
+
+
+@flags(declared.PREDICTING)
+def predict(
+    file: Annotated[str, typer.Argument(help="A file or a URL; - reads lines from standard input.")],
+    output: Annotated[
+        Path | None, typer.Option(help="Write the file's table with the topics added: .csv, .xlsx or .parquet.")
+    ] = None,
+    model_version: ModelVersionOption = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Give each row of a file its topic."""
+    table = nqtm.Project(workspace).predict(file, output=output, model_version=model_version, **options)
+    if json:
+        print_json(table.to_dicts())
+    elif not output:
+        print_table(["Topic", "Name", "Confidence", "Text"], table.select("topic", "name", "confidence", "text").rows())
+
+
+def trends(
+    by: Annotated[Literal["day", "week"], typer.Option(help="The period to count by.")] = "week",
+    since: Annotated[
+        str | None, typer.Option(help="Write a Markdown digest of this stretch up to the newest headline, such as 7d.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show each topic's share over time, and which are new, rising and fading."""
+    found = nqtm.Project(workspace).trends(by=by, since=since or "7d")
+    if json:
+        return print_json(found.model_dump(mode="json"))
+    if not since:
+        _print_shares(found)
+    for line in found.digest("markdown" if since else "plain").splitlines():
+        say(line)
+
+
+def report(
+    output: Annotated[Path, typer.Option(help="The file to write.")] = Path("nqtm-report.html"),
+    model_version: ModelVersionOption = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Write a report on the champion: one HTML file that works offline."""
+    written = nqtm.Project(workspace).report(output, model_version=model_version)
+    if json:
+        return print_json(written.model_dump(mode="json"))
+    say(f"The report on version {written.version} is at {written.output}.")
+
+
+def name(
+    topic: Annotated[int, typer.Argument(metavar="ID", help="A topic's id.")],
+    text: Annotated[str, typer.Argument(help="Its name; '' gives it its own words back.")],
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Name a topic. The name stays with its id."""
+    _print_edited(nqtm.Project(workspace).name(topic, text), json)
+
+
+def merge(
+    ids: IdsArgument,
+    undo: Annotated[bool, typer.Option("--undo", help="Take them apart again.")] = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show several topics as one, under the first id."""
+    _print_edited(nqtm.Project(workspace).merge(ids, undo=undo), json)
+
+
+def hide(
+    ids: IdsArgument,
+    undo: Annotated[bool, typer.Option("--undo", help="Show them again.")] = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Hide topics. Their headlines get no topic."""
+    _print_edited(nqtm.Project(workspace).hide(ids, undo=undo), json)
+
+
+def _print_edited(edited: Sequence["Edited"], json: bool) -> None:
+    if json:
+        return print_json(
+            [{"id": one.id, "hidden": one.hidden} | (asdict(one.topic) if one.topic else {}) for one in edited]
+        )
+    for one in edited:
+        if one.topic:
+            say(f'Topic {one.id} is "{one.topic.name}": {", ".join(one.topic.words[:8])}.')
+        else:
+            say(f"Topic {one.id} is hidden." if one.hidden else f"Topic {one.id} has ended.")
+
+
+def _print_shares(found: "Trends") -> None:
+    periods = found.periods[-PERIODS:]
+    rows = [
+        (topic.id, topic.name, _sparkline(topic), topic.counts[-1], f"{topic.shares[-1] or 0:6.1%}")
+        for topic in sorted(found.topics, key=lambda topic: [-(count or 0) for count in reversed(topic.counts)])
+        if any(topic.counts[-PERIODS:])
+    ]
+    print_table(["Id", "Name", f"Share by {found.by}", "Last", "Share"], rows)
+    gaps = " A dot is a gap in the data." if 0 in found.headlines[-PERIODS:] else ""
+    say(f"From the {found.by} of {periods[0]} to the {found.by} of {periods[-1]}.{gaps} --json has every count.")
+    say()
+
+
+def _sparkline(topic: "TopicTrend") -> str:
+    shares = topic.shares[-PERIODS:]
+    top = max(share or 0 for share in shares)
+    return "".join("·" if share is None else _BARS[round(share / top * (len(_BARS) - 1))] for share in shares)

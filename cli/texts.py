@@ -1,0 +1,217 @@
+"""The stored texts: `nqtm ingest`, `headlines`, `forget` and `sources`."""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import nqtm
+from nqtm.base import options as declared
+from nqtm.cli.flags import JsonOption, WorkspaceOption, flags
+from nqtm.cli.output import note, print_json, print_table, say, with_flags
+from nqtm.errors import InputError
+
+if TYPE_CHECKING:
+    from nqtm.sources.headlines import Reading
+    from nqtm.store.results import Counts, IngestResult, SourceReport
+    from nqtm.store.selection import Forgotten
+    from nqtm.store.sources import SourceHealth
+
+sources_app = typer.Typer(help="Keep the feeds, files and folders that are polled.")
+
+Sources = Annotated[list[str], typer.Argument(help="URLs, files, folders, globs and OPML lists.")]
+
+_LISTED = 20
+
+
+@flags(declared.READING)
+def ingest(
+    sources: Annotated[
+        list[str] | None, typer.Argument(help="Files, folders, globs and URLs. Default: the saved sources.")
+    ] = None,
+    restore: Annotated[bool, typer.Option("--restore", help="Take forgotten headlines in again.")] = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Add headlines to the store."""
+    result = nqtm.Project(workspace).ingest(sources or (), restore=restore, **options)
+    for line in describe(result):
+        (note if json else say)(line)
+    if json:
+        print_json(result.model_dump(mode="json"))
+    if all(report.status == "failed" for report in result.sources):
+        raise typer.Exit(1)
+
+
+@flags(declared.SELECTING)
+def headlines(
+    limit: Annotated[int, typer.Option(min=0, help="How many to show, the last to arrive. 0 shows all.")] = 20,
+    topic: Annotated[int | None, typer.Option(help="Only those with this topic id, as of the last run.")] = None,
+    rejected: Annotated[bool, typer.Option("--rejected", help="Show the rows that could not be used.")] = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Show what the store holds."""
+    project = nqtm.Project(workspace)
+    rows = project.headlines(limit=limit, topic=topic, rejected=rejected, **options).to_dicts()
+    if json:
+        return print_json(rows)
+    if rows and rejected:
+        places = ("/".join(filter(None, (row["source"], row["part"]))) for row in rows)
+        cells = [(place, row["line"], row["reason"], row["row"][:200]) for place, row in zip(places, rows, strict=True)]
+        print_table(["Source", "Line", "Reason", "Row"], cells)
+    elif rows:
+        print_table(
+            ["Published (UTC)", "Headline", "Source"],
+            [(row["published"] and f"{row['published']:%F %R}", row["text"], _short(row["source"])) for row in rows],
+        )
+    total = project.count(topic=topic, rejected=rejected, **options) if len(rows) == limit else len(rows)
+    more = " --limit 0 shows all." if len(rows) < total else ""
+    note(f"{len(rows):,} of {total:,} {'rejected rows' if rejected else 'headlines'}.{more}")
+
+
+@flags(declared.SELECTING)
+def forget(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how many would go.")] = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Remove headlines from the store, by source, ingest, date or pattern."""
+
+    def confirm(found: "Forgotten") -> bool:
+        note(f"{found.matched:,} of {found.total:,} headlines match{', such as:' if found.matched else '.'}")
+        for text in found.examples:
+            note(f"  {text[:200]}")
+        if yes or dry_run or not found.matched:
+            return True
+        if not sys.stdin.isatty():
+            raise InputError(
+                f"Nothing was removed, since there is no terminal to ask on: add --yes to forget {found.matched:,}."
+            )
+        return typer.confirm("Forget them?", err=True)
+
+    done = nqtm.Project(workspace).forget(dry_run=dry_run, confirm=confirm, **options)
+    if json:
+        return print_json(done.model_dump(include={"matched", "removed"}))
+    say(f"Forgot {done.removed:,} headline{'s' * (done.removed != 1)}." if done.removed else "Nothing was removed.")
+
+
+@sources_app.command()
+def add(sources: Sources, workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
+    """Save sources in nqtm.toml, so that `ingest` and `run` read them."""
+    added = nqtm.Project(workspace).add_sources(sources)
+    if json:
+        return print_json({"added": added})
+    for source in added:
+        say(f"Saved {source}")
+    say("`nqtm ingest` reads the saved sources." if added else "Already saved.")
+
+
+@sources_app.command("list")
+def list_sources(workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
+    """Show the saved sources, and how they are doing."""
+    saved = nqtm.Project(workspace).sources()
+    if json:
+        print_json([source.model_dump(mode="json") for source in saved])
+    elif saved:
+        print_sources(saved)
+    else:
+        say("No sources are saved: `nqtm sources add` saves one.")
+
+
+@sources_app.command()
+def remove(sources: Sources, workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
+    """Stop reading sources. Their headlines stay."""
+    removed = nqtm.Project(workspace).remove_sources(sources)
+    if json:
+        return print_json({"removed": removed})
+    for source in removed:
+        say(f"Removed {source}")
+    say("The headlines stay in the store: `nqtm forget --source` removes those.")
+
+
+def print_sources(sources: Sequence["SourceHealth"]) -> None:
+    print_table(
+        ["Source", "Polled", "Headlines", "Last read (UTC)", "Health"],
+        (
+            (
+                source.source,
+                "yes" if source.saved else "no",
+                source.headlines,
+                source.succeeded and f"{source.succeeded:%F %R}",
+                f"failed {source.failures}× in a row: {with_flags(source.error)}" if source.error else source.status,
+            )
+            for source in sources
+        ),
+    )
+
+
+def describe(result: "IngestResult") -> list[str]:
+    """An ingest in words. Of many sources, only those that need a look are listed."""
+    reports = result.sources
+    if len(reports) > _LISTED:
+        reports = [report for report in reports if report.error or report.rejected or report.bad_dates]
+        first = next((report for report in result.sources if report.status == "read"), None)
+        reports = [first, *reports] if first and first not in reports else reports
+    lines = [line for report in reports for line in _describe_source(report)]
+    if len(result.sources) > 1:
+        failures = f", of which {len(result.failures)} failed" if result.failures else ""
+        lines.append(f"{len(result.sources):,} sources{failures}: {_describe_counts(result)}.")
+    undo = f" This was ingest {result.ingest}." if result.ingest else ""
+    return [*lines, f"The store holds {result.total:,} headline{'s' * (result.total != 1)}.{undo}"]
+
+
+def _describe_counts(counts: "Counts") -> str:
+    return (
+        f"read {counts.read:,}, added {counts.added:,}, duplicates {counts.duplicates:,}, rejected {counts.rejected:,}"
+    )
+
+
+def _describe_source(report: "SourceReport") -> list[str]:
+    if report.status == "unchanged":
+        return [f"{report.source}: unchanged, so not read again."]
+    if report.error:
+        return [f"{report.status.capitalize()}: {with_flags(report.trouble)}"]
+    details = [_describe_reading(reading) for reading in report.readings[:_LISTED]]
+    if report.kept_flags:
+        details.append("Read with the flags that it was given before.")
+    if report.replaced:
+        details.append(f"Replaced {report.replaced:,} headlines of an earlier reading.")
+    if report.forgotten:
+        details.append(f"{report.forgotten:,} forgotten headlines stay out; `nqtm ingest --restore` takes them in.")
+    if report.date_troubles:
+        troubles = (
+            f"{trouble.rows:,} {trouble.reason} (such as {trouble.example!r})" for trouble in report.date_troubles
+        )
+        details.append(f"Dates not used, though their headlines are kept: {', '.join(troubles)}.")
+    if report.rejections:
+        troubles = (
+            f"{trouble.reason} ({trouble.rows:,}, first at line {trouble.example})" for trouble in report.rejections
+        )
+        details.append(f"Rejected: {', '.join(troubles)}. See `nqtm headlines --rejected`.")
+    return [f"{report.source}: {_describe_counts(report)}.", *(f"  {line}" for line in details)]
+
+
+def _describe_reading(reading: "Reading") -> str:
+    form = ", ".join(filter(None, (reading.part, reading.format, reading.encoding, *reading.notes)))
+    if reading.is_feed:
+        return f"{form}."
+    roles = {
+        "text": reading.text_column,
+        "dates": reading.date_column,
+        "links": reading.url_column,
+        "labels": reading.label_column,
+    }
+    taken = ", ".join(f"{role} from {column!r}" for role, column in roles.items() if column)
+    return f"{form}: {taken}{'' if reading.date_column else ', no dates'}."
+
+
+def _short(source: str) -> str:
+    """A URL's host, or a file's name."""
+    return re.sub(r"^\w+://([^/]*).*|^.*[/\\]", r"\1", source)

@@ -1,0 +1,1 @@
+"""What any part may use: safe files, locks, progress, and users' text in markup."""

@@ -1,0 +1,37 @@
+"""Users' text in Markdown, in Slack and in a notebook, where it must show as it was typed."""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+
+
+def escape(text: str) -> str:
+    """One line that shows as typed, in a paragraph, a link or a table."""
+    return re.sub(r"([\\`*_\[\]<>|~&$!#@]|:(?=//)|(?<=www)\.)", r"\\\1", " ".join(text.split()))
+
+
+def encode(text: str) -> str:
+    """The same for MLflow's descriptions, which show some backslashes and make emoji, and so need entities."""
+    signs = r"[\\`*_\[\]<>|~&$#@¨]|:(?=\S)|\.(?=\.)|(?<=www)\."
+    return re.sub(signs, lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()), flags=re.IGNORECASE)
+
+
+def slack_escape(text: str) -> str:
+    """Slack has no escape for its signs of emphasis, but ignores one that stands between invisible joiners."""
+    return re.sub(r"[*_~`@]", "\u2060\\g<0>\u2060", html.escape(" ".join(text.split()), quote=False))
+
+
+def html_table(caption: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """A plain table, which takes the notebook's own style."""
+
+    def row(tag: str, cells: Iterable[object]) -> str:
+        texts = (html.escape("" if cell is None else str(cell)) for cell in cells)
+        return (
+            "<tr>" + "".join(f'<{tag} dir="auto" style="text-align:start">{text}</{tag}>' for text in texts) + "</tr>"
+        )
+
+    # The classes keep MathJax from reading what lies between two dollar signs as a formula.
+    return (
+        f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(caption)}</caption>'
+        f"<thead>{row('th', header)}</thead><tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table>"
+    )

@@ -1,0 +1,73 @@
+"""This process: starting and ending it quickly, stopping at Ctrl-C, and using all its cores."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+
+def collect_garbage_less() -> None:
+    """A third of the time that Prefect, MLflow and torch take to load goes on looking for garbage that is not there."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+_DELAY = 0.05  # Seconds for the main thread to leave the finalizer.
+
+
+def keep_ctrl_c() -> None:
+    """Python prints an exception in a finalizer or a weak reference's callback and goes on, even if it is Ctrl-C."""
+    if sys.unraisablehook is sys.__unraisablehook__:
+        sys.unraisablehook = _interrupt_again
+
+
+def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+    main = threading.main_thread()
+    if not issubclass(dropped.exc_type, KeyboardInterrupt):
+        sys.__unraisablehook__(dropped)
+    elif main.is_alive():  # Otherwise the process is ending already.
+        timer = threading.Timer(_DELAY, signal.pthread_kill, (main.ident, signal.SIGINT))
+        timer.daemon = True
+        timer.start()
+
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
+    """`map` on `jobs` threads. Unlike an executor's, it reads only one item ahead, so memory stays bounded."""
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > jobs:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def end_with_parent(lifeline: int) -> None:
+    """Wait until the parent closes a pipe, as the system does however it ends, and end with all descendants."""
+    import psutil
+
+    while os.read(lifeline, 1):
+        pass
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""What is new, rising and fading: trends, the digest, and the webhook."""

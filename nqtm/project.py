@@ -1,0 +1,486 @@
+"""`Project`: everything that can be done to a workspace.
+
+A method imports what only it needs when it runs, so that reading an answer never waits for MLflow, Prefect or torch.
+"""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from nqtm.base import options as declared
+from nqtm.base.options import among, parse_span, reading, resources, selecting, taking
+from nqtm.base.records import Records
+from nqtm.errors import InputError
+from nqtm.inference.edits import Edits, label
+from nqtm.inference.predictor import Predictor, read_topics
+from nqtm.inference.texts import as_texts
+from nqtm.news.trends import Period, Trends, champion_trends
+from nqtm.sources.files import absolute, locate, words_or_file
+from nqtm.sources.rows import check_output, read_rows, write_table
+from nqtm.sources.urls import is_web, redact
+from nqtm.store import selection
+from nqtm.store import sources as saved
+from nqtm.store.demo import demo_file
+from nqtm.store.headlines import Store
+from nqtm.store.results import IngestResult
+from nqtm.topics import editing
+from nqtm.topics.assignments import in_topic
+from nqtm.tracking import champion
+from nqtm.workspace import Workspace
+from nqtm.workspace.settings import Settings
+
+if TYPE_CHECKING:
+    from nqtm.deployments.schedule import Schedule
+    from nqtm.deployments.status import Status
+    from nqtm.deployments.up import Running
+    from nqtm.evaluation.experiments.tables import Reproduction
+    from nqtm.evaluation.topic_files import FileScores
+    from nqtm.retraining.outcome import Outcome
+    from nqtm.retraining.report import ReportFile
+    from nqtm.retraining.sweep import Sweep
+    from nqtm.tracking.registry import Registry, VersionSummary
+    from nqtm.tracking.retention import Collected
+
+# A file, a folder, a glob or a URL, or several.
+Sources = str | Path | Iterable[str | Path]
+
+
+class Project:
+    """A workspace: its texts, its versions of the model, and the user's edits. Each command is a method.
+
+    Options have the names of the flags, with `_` for `-`. Bad input raises `InputError`, and a server that is down
+    `ServiceError`.
+
+    Parameters
+    ----------
+    workspace : str, Path or None
+        The folder that holds all state. By default the one that NQTM_WORKSPACE names, else ./nqtm-workspace.
+        Nothing is created until there is something to store.
+
+    Examples
+    --------
+    >>> project = Project("nqtm-workspace")
+    >>> project.run("tickets.csv", topics=20).status
+    'promoted'
+    >>> topics = project.topics()
+    >>> edited = project.name(topics[0].id, "Declined payments")
+    >>> project.predict(["My card was declined"]).columns
+    ['text', 'topic', 'name', 'confidence']
+    """
+
+    def __init__(self, workspace: str | Path | None = None) -> None:
+        self._workspace = Workspace.find(workspace)
+
+    def __repr__(self) -> str:
+        return f"Project({str(self.workspace)!r})"
+
+    @property
+    def workspace(self) -> Path:
+        """The folder that holds all state."""
+        return self._workspace.root
+
+    def settings(self) -> Settings:
+        """The settings in force: those of nqtm.toml, and over them the NQTM_* variables."""
+        return self._workspace.settings()
+
+    # Training
+
+    @taking(declared.RUN)
+    def run(self, sources: Sources = (), **options: Any) -> "Outcome":
+        """Read `sources` and the saved ones, train, score, and register a version if there is anything new.
+
+        A setting that is left out is as in nqtm.toml, and one that is given is saved there. The outcome has `status`
+        ("promoted", "kept" or "nothing-new"), `version`, `metrics` and `topics`. Prefect records the run.
+        """
+        from nqtm.retraining import head_start
+
+        shown, flags, run = self._starting(sources, options)
+        early = head_start.request(
+            self._workspace, [str(demo_file())] if options.get("demo") else shown, reading(options), flags
+        )
+        options = flags | asdict(reading(options)) | among(options, ("fresh", "demo"))
+        outcome: Outcome = run("pipeline:full_pipeline", shown, str(self.workspace), head_start=early, **options)
+        return outcome
+
+    @taking(declared.BACKFILL)
+    def backfill(self, sources: Sources = (), *, every: str | timedelta = "7d", **options: Any) -> Records["Outcome"]:
+        """Replay an archive as if a stretch of it, such as "1d" or "2w", had arrived at a time, and retrain at each.
+
+        Each outcome's `until` is the newest date that its step saw.
+        """
+        step = parse_span(every, "every")
+        shown, flags, run = self._starting(sources, options)
+        return Records(run("pipeline:backfill", shown, str(self.workspace), step, flags, reading(options)))
+
+    # Answers
+
+    def topics(
+        self, *, model_version: int | None = None, search: str | None = None, output: str | Path | None = None
+    ) -> editing.Topics:
+        """The champion's topics, each with its `id`, `name`, `words`, `size` and `examples`.
+
+        `search` keeps those that have it in their name or words. `output` is a file to write their words to.
+        """
+        stored = champion.stored_version(self._workspace, self.settings(), model_version)
+        topics = editing.shown_topics(stored.folder, stored.version.number, self._edits(), search)
+        if output:
+            from nqtm.evaluation import write_topics
+
+            write_topics([topic.words for topic in topics], output)
+        return topics
+
+    @taking(declared.PREDICTING)
+    def predict(
+        self,
+        texts: Iterable[Any] | str | Path,
+        *,
+        output: str | Path | None = None,
+        model_version: int | None = None,
+        **options: Any,
+    ) -> pl.DataFrame:
+        """A row for each text, with its `text`, `topic`, `name` and `confidence`. One with no topic has nulls and 0.
+
+        `texts` is a list or a column of them, or the name of a file or a URL. `output` is a .csv, .xlsx or .parquet
+        file to write: the texts, or the file's whole table, with the topics added.
+        """
+        if output:
+            check_output(Path(output))
+        if isinstance(texts, str | os.PathLike):
+            if (
+                isinstance(texts, str)
+                and " " in texts
+                and not re.search(r"[/\\*]|\.\w+$", texts)
+                and not Path(texts[:200]).exists()
+            ):
+                raise InputError(f"There is no file {texts[:60]!r}. If that is a text, put it in a list.")
+            rows = read_rows(os.fspath(texts), reading(options))
+            column, table = rows.texts.alias("text"), rows.table
+        else:
+            try:
+                table = (column := as_texts(texts)).to_frame()
+            except ValueError as error:
+                raise InputError(str(error)) from None
+        stored = champion.stored_version(self._workspace, self.settings(), model_version)
+        labels = label(Predictor.load(stored.folder), self._edits(), column)
+        written = f" Written to {output}, as {', '.join(write_table(table, labels, Path(output)))}." if output else ""
+        counts = f"{labels['topic'].count():,} of {len(labels):,}"
+        logging.getLogger(__name__).info(
+            "Version %d gave a topic to %s rows.%s", stored.version.number, counts, written
+        )
+        return labels.insert_column(0, column)
+
+    def trends(self, *, by: Period = "week", since: str | timedelta = "7d") -> Trends:
+        """Each topic's share by "day" or "week", and which are `new`, `rising` and `fading` in the last stretch.
+
+        `since` is that stretch's length. The result's `table()` is a frame, and its `digest()` is Markdown.
+        """
+        if by not in ("day", "week"):
+            raise InputError(f"`by` is {by!r}, but must be day or week.")
+        span, settings = parse_span(since, "since"), self.settings()
+        model = champion.stored_version(self._workspace, settings, None).folder
+        if (found := champion_trends(self._workspace, model, by, span, settings.timezone)) is None:
+            raise InputError(
+                "No headline with a topic has a date, so there are no trends: run again with `date_column`."
+            )
+        return found
+
+    def report(self, output: str | Path = "nqtm-report.html", *, model_version: int | None = None) -> "ReportFile":
+        """Write a report on the champion: one HTML file that works offline."""
+        from nqtm.retraining.report import write_report
+
+        self._catch_up()
+        return write_report(self._workspace, self.settings(), model_version, Path(output))
+
+    # Texts
+
+    @taking(declared.READING)
+    def ingest(self, sources: Sources = (), *, restore: bool = False, **options: Any) -> IngestResult:
+        """Add the texts of `sources`, or else of the saved sources, to the store. `restore` lets forgotten ones in."""
+        from nqtm.store.ingest import ingest
+
+        named = _listed(sources)
+        kept = () if named else self.settings().sources
+        if not named and not kept:
+            raise InputError("There is nothing to ingest: name a file or a URL, or save one with `nqtm sources add`.")
+        if not named and options:
+            raise InputError("Column and date options apply only to named sources: name the file that they are for.")
+        result = ingest(self._workspace, named, reading(options), kept, restore)
+        self._catch_up()
+        return result
+
+    @taking(declared.SELECTING)
+    def headlines(
+        self, *, limit: int = 0, topic: int | None = None, rejected: bool = False, **options: Any
+    ) -> pl.DataFrame:
+        """The stored texts that meet the conditions: the last `limit` to arrive, or all for 0.
+
+        With `rejected`, the rows that could not be used.
+        """
+        rows = self._selected(topic, rejected, options).drop(("text", "published") if rejected else "estimated")
+        return (rows.tail(limit) if limit > 0 else rows).collect()
+
+    @taking(declared.SELECTING)
+    def count(self, *, topic: int | None = None, rejected: bool = False, **options: Any) -> int:
+        """How many rows `headlines` has with no limit."""
+        return int(self._selected(topic, rejected, options).select(pl.len()).collect().item())
+
+    @taking(declared.SELECTING)
+    def forget(
+        self, *, dry_run: bool = False, confirm: Callable[[selection.Forgotten], bool] | None = None, **options: Any
+    ) -> selection.Forgotten:
+        """Remove the stored texts that meet the conditions. `confirm` is shown what matches, and may say no."""
+        self._catch_up()
+        return selection.forget(
+            self._workspace, selecting(options), lambda found: (not confirm or confirm(found)) and not dry_run
+        )
+
+    def sources(self) -> Records[saved.SourceHealth]:
+        """The saved sources, and how they are doing."""
+        return Records(source for source in saved.source_health(self._workspace) if source.saved)
+
+    def add_sources(self, sources: Sources) -> list[str]:
+        """Save sources, which each poll and each run then reads. Return those that are new, without their tokens."""
+        return list(map(redact, saved.add_sources(self._workspace, _listed(sources))))
+
+    def remove_sources(self, sources: Sources) -> list[str]:
+        """Stop reading saved sources, and return them. Their texts stay."""
+        return list(map(redact, saved.remove_sources(self._workspace, _listed(sources))))
+
+    # Edits
+
+    def name(self, topic: int, text: str) -> Records[editing.Edited]:
+        """Name a topic. The name stays with its id, and "" gives it its own words back."""
+        return self._edit([topic], lambda edits, ids: editing.named(edits, ids[0], text))
+
+    def merge(self, ids: Iterable[int], *, undo: bool = False) -> Records[editing.Edited]:
+        """Show several topics as one, under the first id. `undo` takes them apart again."""
+        return self._edit(ids, editing.unmerged if undo else editing.merged)
+
+    def hide(self, ids: int | Iterable[int], *, undo: bool = False) -> Records[editing.Edited]:
+        """Hide topics, whose texts then get no topic. `undo` shows them again."""
+        return self._edit(ids, lambda edits, ids: editing.hidden(edits, ids, undo=undo))
+
+    # Versions
+
+    def versions(self) -> Records["VersionSummary"]:
+        """The registered versions, oldest first, with their scores and why each was or was not promoted."""
+        self._catch_up()
+        with self._registry() as registry:
+            return Records(registry.summaries())
+
+    def promote(self, version: int) -> int:
+        """Make a version the champion, and return its number. This also ends the hold of a rollback."""
+        with self._registry() as registry:
+            chosen = registry.get(version)
+            with self._workspace.lock("pipeline"):  # A run in progress judges its model against the present champion.
+                champion.promote(registry, chosen)
+        return chosen.number
+
+    def rollback(self) -> int:
+        """Go back to the champion before this one, and return its number. It stays until the next `promote`."""
+        with self._registry() as registry, self._workspace.lock("pipeline"):
+            return champion.roll_back(registry).number
+
+    # Operating
+
+    @taking(declared.SCHEDULE)
+    def schedule(self, **options: Any) -> "Schedule":
+        """Show or change when sources are polled, the model is retrained, and the disk is freed."""
+        from nqtm.deployments.schedule import change_schedule
+
+        return change_schedule(self._workspace, options)
+
+    def up(
+        self, *, prefect_port: int = 4200, mlflow_port: int = 5000, host: str = "127.0.0.1"
+    ) -> AbstractContextManager["Running"]:
+        """Run a Prefect server, a worker and the MLflow UI within a `with` block. Port 0 takes a free one.
+
+        What the block gets has their `addresses`. Its `supervise()` waits for ever, and restarts any that dies.
+        """
+        from nqtm.deployments.service import Endpoint
+        from nqtm.deployments.up import up
+
+        return up(self._workspace, self.settings(), Endpoint(prefect_port, host), Endpoint(mlflow_port, host))
+
+    def status(self, *, max_age: str | timedelta | None = None) -> "Status":
+        """The servers, the runs, the sources, the champion and the disk. `problems` lists what needs a person.
+
+        A champion that is older than `max_age`, such as "3d", counts as a problem.
+        """
+        from nqtm.deployments.status import read_status
+
+        return read_status(self._workspace, self.settings(), parse_span(max_age, "max_age") if max_age else None)
+
+    @taking(declared.KEEPING)
+    def gc(self, *, all_caches: bool = False, dry_run: bool = False, **options: Any) -> "Collected":
+        """Free old caches and versions. The champion, its predecessor and the texts always stay."""
+        from nqtm.tracking.retention import collect
+
+        return collect(self._workspace, self._workspace.settings(**options), all_caches=all_caches, dry_run=dry_run)
+
+    # Experiments
+
+    @taking(declared.SWEEP)
+    def sweep(
+        self,
+        sources: Sources = (),
+        *,
+        topics: str | Iterable[int] = (),
+        seeds: int = 3,
+        models: str | Iterable[str] = (),
+        promote: bool = False,
+        output: str | Path = "nqtm-sweep",
+        vectors: str | Path | None = None,
+        **options: Any,
+    ) -> "Sweep":
+        """Try several numbers of topics, seeds and models on the texts, and recommend one. `promote` registers it."""
+        from nqtm.evaluation.experiments import grid
+
+        chosen, sizes = grid.check_models(grid.listed(models)), grid.numbers_of_topics(topics)
+        folder, file = Path(output).resolve(), _path(vectors)
+        grid.check_run(folder, seeds, resources(options), vectors=file)
+        shown, flags, run = self._starting(sources, options)
+        arguments = shown, reading(options), chosen, sizes, seeds, file, flags, resources(options), folder, promote
+        outcome: Sweep = run("experiments:sweep", str(self.workspace), *arguments)
+        return outcome
+
+    @taking(declared.REPRODUCE)
+    def reproduce(
+        self,
+        *,
+        quick: bool = False,
+        corpora: str | Iterable[str] = (),
+        models: str | Iterable[str] = (),
+        topics: str | Iterable[int] = (),
+        seeds: int | None = None,
+        sparsity: bool = True,
+        data: str | Path | None = None,
+        yahoo: str | Path | None = None,
+        output: str | Path = "nqtm-reproduction",
+        vectors: str | Path | None = None,
+        **options: Any,
+    ) -> "Reproduction":
+        """Run the paper's experiments, with every model that it compares. It goes on where the last call stopped."""
+        from nqtm.evaluation.experiments import grid, paper
+
+        folder, files = Path(output).resolve(), {"data": _path(data), "yahoo": _path(yahoo), "vectors": _path(vectors)}
+        grid.check_run(folder, seeds, resources(options), **files)
+        names = grid.listed(corpora), grid.listed(models), grid.numbers_of_topics(topics)
+        cells = paper.Grid.choose(*names, seeds, yahoo=bool(yahoo), quick=quick, sparsity=sparsity)
+        _, flags, run = self._starting((), options)
+        means = {"reading": reading(options), "flags": flags, "resources": resources(options), "output": folder}
+        outcome: Reproduction = run("experiments:reproduce", str(self.workspace), cells, **files, **means)
+        return outcome
+
+    def score(
+        self,
+        files: Sources,
+        *,
+        reference: str | Path | None = None,
+        measure: str | Sequence[str] = "c_v",
+        window: int | None = None,
+        words: int | None = None,
+        floor: int | str = 0,
+        gamma: int = 1,
+        vocabulary: str | Path | None = None,
+    ) -> "FileScores":
+        """Score any model's files of topics beside random words, on `reference` or else on the workspace's."""
+        from nqtm.evaluation.reference.opening import open_for_workspace
+        from nqtm.evaluation.topic_files import score_files
+
+        measures = [measure] if isinstance(measure, str) else measure
+        return score_files(
+            _listed(files),
+            lambda: open_for_workspace(self._workspace, reference),
+            measures,
+            window,
+            floor,
+            gamma,
+            vocabulary,
+            words,
+        )
+
+    def _edits(self) -> Edits:
+        return editing.read_edits(self._workspace)
+
+    def _catch_up(self) -> None:
+        champion.catch_up(self._workspace, self.settings())
+
+    @contextmanager
+    def _registry(self) -> Iterator["Registry"]:
+        from nqtm.tracking.registry import open_registry
+
+        with open_registry(self._workspace, self.settings()) as registry:
+            yield registry
+
+    def _selected(self, topic: int | None, rejected: bool, options: Mapping[str, Any]) -> pl.LazyFrame:
+        store = Store(self._workspace)
+        if topic is None:
+            self._catch_up()
+            rows = store.rejected().with_columns(text="row", published=None) if rejected else store.scan()
+        elif rejected:
+            raise InputError("Rejected rows have no topic: give `rejected` or `topic`, not both.")
+        else:
+            champion.current_champion(self._workspace, self.settings())
+            rows = in_topic(self._workspace, topic)
+        return rows.filter(selection.condition(selecting(options), store))
+
+    def _edit(self, ids: int | Iterable[int], change: Callable[[Edits, list[int]], Edits]) -> Records[editing.Edited]:
+        topics = [int(topic) for topic in ids] if isinstance(ids, Iterable) else [int(ids)]
+        with self._registry() as registry:
+            known = read_topics(registry.fetch(registry.get()).folder)
+            edited = editing.change_edits(self._workspace, known, topics, lambda edits: change(edits, topics))
+            champion.update_champion(registry)
+        return edited
+
+    def _starting(
+        self, sources: Sources, options: Mapping[str, Any]
+    ) -> tuple[list[str], dict[str, Any], Callable[..., Any]]:
+        """A flow's sources and settings, without their tokens, and a function to run it. Slips are refused first."""
+        from nqtm.deployments import calling
+
+        given = among(options, declared.TRAINING)
+        if "stop_words" in given:
+            given["stop_words"] = words_or_file(given["stop_words"])
+        settings, named = self._workspace.settings(**given), list(map(absolute, _listed(sources)))
+        for source in named:
+            if not is_web(source):
+                locate(source)
+        if settings.reference:
+            from nqtm.evaluation import reference_fingerprint
+
+            reference_fingerprint(settings.reference)
+        if settings.device not in ("auto", "cpu"):
+            from nqtm.model.device import resolve_device
+
+            resolve_device(settings.device)
+        flags = settings.model_dump(mode="json", include=set(given))
+        if flags.get("reference"):
+            flags["reference"] = redact(settings.reference)
+
+        def run(flow: str, /, *arguments: Any, head_start: str | None = None, **parameters: Any) -> Any:
+            call = calling.Call(f"nqtm.flows.{flow}", arguments, parameters, hidden=[*named, settings.reference])
+            return calling.run_flow(self._workspace, call, head_start)
+
+        return list(map(redact, named)), flags, run
+
+
+def _listed(sources: Sources) -> list[str]:
+    listed = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    if hasattr(sources, "shape") or not all(isinstance(source, str | os.PathLike) for source in listed):
+        raise InputError(
+            "Give the names of files, folders or URLs. Save a table of texts to a file first, such as a CSV."
+        )
+    return [os.fspath(source) for source in listed]
+
+
+def _path(given: str | Path | None) -> Path | None:
+    return Path(given).expanduser().resolve() if given else None

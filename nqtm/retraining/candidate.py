@@ -1,0 +1,148 @@
+"""All that a run has found out about its model, and how MLflow and the user are told of it."""
+
+from dataclasses import dataclass
+
+from nqtm import __version__
+from nqtm.base.files import StageOutput
+from nqtm.evaluation.comparison import Comparison
+from nqtm.evaluation.gate import Verdict
+from nqtm.fitting.persistence import read_history
+from nqtm.inference.edits import Edits
+from nqtm.inference.predictor import read_topics
+from nqtm.retraining.outcome import Outcome
+from nqtm.retraining.plan import HELD_BACK, Plan
+from nqtm.retraining.report import PREPROCESSING, SCORES
+from nqtm.retraining.scores import Scores
+from nqtm.retraining.window import Window
+from nqtm.sources.urls import redact
+from nqtm.topics.editing import read_edits
+from nqtm.topics.lineage import Lineage
+from nqtm.tracking.champion import Champion
+from nqtm.tracking.provenance import LoggedRun, Provenance, Version
+from nqtm.tracking.registry import Registry
+from nqtm.tracking.runs import RunContent, log_run
+from nqtm.workspace.settings import MODEL_SETTINGS, Settings
+
+_OTHER_REGISTRY = (
+    "This workspace has had topics, but this registry had no champion, so all ids are new. "
+    "If that is not what you meant, check MLFLOW_TRACKING_URI and model_name."
+)
+MAX_PARAMETER = 6000  # MLflow's limit, which a long list of stop words can pass.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    settings: Settings
+    plan: Plan
+    window: Window
+    corpus: StageOutput
+    trained: StageOutput
+    model: StageOutput  # The same, with lasting ids.
+    scores: Scores
+    comparison: Comparison
+    verdict: Verdict
+
+    def provenance(self) -> Provenance:
+        assert self.window.ingested is not None
+        return Provenance(
+            recipe=self.plan.recipe,
+            inputs=self.plan.inputs,
+            settings=self.plan.settings,
+            model=self.trained.digest,
+            files=self.model.digest,
+            preset=self.settings.preset,
+            seed=self.settings.seed,
+            start=self.plan.start.version.number if self.plan.start else None,
+            oldest=self.window.oldest,
+            newest=self.window.newest,
+            ingested=self.window.ingested,
+            next_id=Lineage.load(self.model.folder).next_id,
+            promote=self.verdict.promote,
+            refused=self.verdict.refused,
+            verdict=str(self.verdict),
+        )
+
+    def metrics(self) -> dict[str, float]:
+        metrics = self.scores.metrics() | {"headlines": self.window.size, "topics": self.comparison.candidate.topics}
+        comparison = self.comparison
+        for prefix, part in {
+            "gate": comparison.candidate,
+            "champion": comparison.champion,
+            "drift": comparison.drift,
+        }.items():
+            if part:
+                metrics |= {f"{prefix}_{name}": value for name, value in part.model_dump(exclude_none=True).items()}
+        return metrics
+
+    def log(self, registry: Registry, flow_run: str) -> LoggedRun:
+        """With the model, unless the registry has it already."""
+        content = self._run_content(read_edits(registry.connection.workspace), flow_run)
+        model = None if registry.versions(self.trained.digest) else self.model.folder
+        return log_run(registry.connection, content, self.provenance(), model)
+
+    def outcome(self, run: LoggedRun, version: Version, champion: Champion | None, edits: Edits) -> Outcome:
+        plan, lineage, topics = self.plan, Lineage.load(self.model.folder), read_topics(self.model.folder)
+        changed = plan.champion is not None and lineage.parent == plan.champion.version.number
+        # The alias may have been moved back while the model trained.
+        overruled = self.verdict.promote and champion is not None and champion.version != version
+        scores = zip(topics, self.scores.assessment.topics, strict=True)
+        return Outcome(
+            status="promoted" if self.verdict.promote and not overruled else "kept",
+            reason=HELD_BACK if overruled else "; ".join(self.verdict.reasons),
+            version=version.number,
+            run_id=run.id,
+            metrics=run.metrics,
+            scored_on=run.scored_on,
+            new_topics=[change.id for change in lineage.of_kind("new", "split") if changed],
+            ended_topics=[change.id for change in lineage.of_kind("ended", "merged") if changed],
+            warnings=self.scores.assessment.warnings
+            + ([_OTHER_REGISTRY] if plan.next_id and not plan.champion else []),
+            refused=self.verdict.refused,
+            topics=edits.apply(topics),
+            # The scores are of the model's own topics, and so not of one that a user merged.
+            coherence={
+                topic.id: (found.c_v, found.npmi) for topic, found in scores if topic.id not in edits.merged.values()
+            },
+        )
+
+    def _run_content(self, edits: Edits, flow_run: str) -> RunContent:
+        assessment, window = self.scores.assessment, self.window
+        topics = read_topics(self.model.folder)
+        shown = {topic.id: topic.name for topic in edits.apply(topics)}
+        history = read_history(self.model.folder)
+        settings = self.settings.model_dump(mode="json", include={*MODEL_SETTINGS, "device"})
+        settings["stop_words"] = " ".join(self.settings.stop_words)[:MAX_PARAMETER]
+        dates = f", to {window.newest:%Y-%m-%d}" if window.newest else ""
+        return RunContent(
+            name=f"{len(topics)} topics in {window.size:,} headlines{dates}",
+            description=str(self.verdict),
+            settings=settings | {"reference": redact(self.settings.reference), "scored_on": assessment.reference},
+            data_fingerprint=window.texts,
+            data_profile={"headlines": window.size, "oldest": window.oldest, "newest": window.newest},
+            metrics=self.metrics(),
+            curves=[
+                (f"epoch_{name}", epoch.epoch, getattr(epoch, name)) for epoch in history for name in ("loss", "tu")
+            ],
+            topic_table={
+                "id": [topic.id for topic in topics],
+                "name": [shown.get(edits.shown_id(topic.id), "(hidden)") for topic in topics],
+                "size": [topic.size for topic in topics],
+                "words": [", ".join(topic.words[:15]) for topic in topics],
+                "example": [next(iter(topic.examples), "") for topic in topics],
+                "c_v": [round(topic.c_v, 4) for topic in assessment.topics],
+                "npmi": [round(topic.npmi, 4) for topic in assessment.topics],
+                "scored_on": [assessment.reference] * len(topics),
+            },
+            documents={
+                "lineage.json": Lineage.load(self.model.folder).model_dump_json(indent=1),
+                PREPROCESSING: (self.corpus.folder / "summary.json").read_text(encoding="utf-8"),
+                SCORES: self.scores.model_dump_json(indent=1),
+            },
+            tags={"nqtm.flow_run": flow_run, "nqtm.release": __version__},
+        )
+
+
+def find_registered(registry: Registry, trained: StageOutput) -> StageOutput | None:
+    """The registered form of a model that was trained before, whose topics have their ids already."""
+    found = registry.versions(trained.digest)
+    return StageOutput(registry.fetch(found[0]).folder, found[0].provenance.files) if found else None

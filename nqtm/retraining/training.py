@@ -1,0 +1,86 @@
+"""From a window to a corpus, to a trained model, and to lasting ids for its topics."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from nqtm.base.files import StageOutput, fingerprint
+from nqtm.inference.predictor import Predictor
+from nqtm.model.presets import PRESETS
+from nqtm.retraining.window import Window
+from nqtm.retraining.work import Work
+from nqtm.text.corpus import Corpus, TextSettings
+from nqtm.topics.ids import dated, first_ids, inherit_ids, seen_texts
+from nqtm.topics.lineage import Lineage
+from nqtm.tracking.provenance import StoredVersion
+from nqtm.workspace import Workspace
+from nqtm.workspace.settings import MODEL_SETTINGS, Settings
+
+
+def preprocessing(settings: Settings, window: Window) -> Work:
+    chosen = TextSettings(PRESETS[settings.preset].text_style, settings.min_df, settings.stop_words, settings.language)
+    return Work.of("preprocess", [window.texts, asdict(chosen)], write_corpus, window, chosen)
+
+
+def training(
+    workspace: Workspace, settings: Settings, window: Window, corpus: StageOutput, start: StoredVersion | None
+) -> Work:
+    inputs = training_inputs(settings, corpus, start)
+    arguments = parameters(workspace, settings), window, corpus.folder, start, checkpoint_file(workspace, inputs)
+    return Work.of("train", inputs, write_model, *arguments)
+
+
+def parameters(workspace: Workspace, settings: Settings) -> dict[str, Any]:
+    """Those of the estimator."""
+    same = settings.model_dump(include={"preset", "device", "min_df", "stop_words", "language", "embedding_model"})
+    return same | {"n_topics": settings.topics, "random_state": settings.seed, "cache_dir": workspace.embeddings}
+
+
+def checkpoint_file(workspace: Workspace, inputs: list[object]) -> Path:
+    return workspace.cache / "checkpoints" / f"{fingerprint(*inputs)}.safetensors"
+
+
+def training_inputs(settings: Settings, corpus: StageOutput, start: StoredVersion | None) -> list[object]:
+    """All that decides a model, but the code. What `start` saw follows from it and the corpus."""
+    read = settings.model_dump(include=set(MODEL_SETTINGS) - {"window_days"})
+    return [corpus.digest, read, start and start.version.provenance.model]
+
+
+def write_corpus(folder: Path, window: Window, settings: TextSettings) -> None:
+    from nqtm.text.preprocess import preprocess  # NLTK is slow to import.
+
+    preprocess(window.column("text"), settings).save(folder)
+
+
+def write_model(
+    folder: Path,
+    parameters: dict[str, Any],
+    window: Window,
+    corpus: Path,
+    start: StoredVersion | None,
+    checkpoint: Path | None,
+) -> None:
+    from nqtm.estimator import NQTM  # A run that does not train never waits for scikit-learn.
+
+    loaded, earlier, seen = Corpus.load(corpus), None, None
+    if start:
+        earlier, seen = NQTM.load(start.folder), seen_texts(loaded, window.seen_by(start.version.provenance))
+    NQTM(**parameters).fit_corpus(loaded, earlier, seen, checkpoint=checkpoint).save(folder)
+
+
+def write_identified(
+    folder: Path, trained: Path, window: Window, corpus: Path, champion: StoredVersion | None, next_id: int
+) -> None:
+    """The trained model with its topics' lasting ids, and their lineage."""
+    candidate = Predictor.load(trained)
+    if champion is None:
+        candidate, lineage = first_ids(candidate, next_id)
+    else:
+        loaded = Corpus.load(corpus)
+        seen = seen_texts(loaded, window.seen_by(champion.version.provenance))
+        candidate, lineage = inherit_ids(candidate, Predictor.load(champion.folder), loaded.texts, seen, next_id)
+        lineage = dated(lineage, champion.version.number, Lineage.load(champion.folder), window.newest)
+    shutil.copytree(trained, folder, dirs_exist_ok=True)
+    candidate.save(folder)
+    lineage.save(folder)

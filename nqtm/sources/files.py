@@ -1,0 +1,211 @@
+"""From a source as the user wrote it to its files, and from those to their content, unpacked and decoded."""
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import chardet
+
+from nqtm.errors import InputError
+from nqtm.sources import limits
+from nqtm.sources.table import NoHeadlinesError
+from nqtm.sources.urls import is_url, is_web, redact
+
+# What sits beside data in a folder or an archive: hidden files, Office's lock files, and the papers that come with it.
+_BESIDE_DATA = re.compile(r"\..+|~\$.*|__MACOSX|(?i:readme|licen[cs]e|copying|changelog)([._-].*)?|.*\.(md|py|ipynb)")
+
+
+def absolute(source: str, folder: Path = Path()) -> str:
+    """The form of a source that means the same from anywhere. A relative path counts from `folder`."""
+    if is_web(source):
+        return source
+    if source.lower().startswith("file://"):
+        source = url2pathname(urlsplit(source).path)
+    elif is_url(source):
+        raise InputError(f"Cannot read {redact(source)}: give a URL that starts with http:// or https://, or a path.")
+    if not source.strip():
+        raise InputError("A source is empty: give a file, a folder, a glob or a URL.")
+    if (query := re.search(r"\?\w+=", source)) and not (folder / source).exists():
+        raise InputError(f"{source[: query.start()]} is no file: start a URL with https://.")
+    # Path.expanduser raises an error for a name such as ~old.csv.
+    return str((folder / os.path.expanduser(source)).resolve())  # noqa: PTH111
+
+
+def is_beside_data(path: Path) -> bool:
+    return any(_BESIDE_DATA.fullmatch(part) for part in path.parts if part != "..")
+
+
+def locate(source: str) -> list[Path]:
+    """The files of an absolute path or glob, in order."""
+    path = Path(source)
+    if path.is_dir():
+        files = _files_in(path)
+    elif path.exists():
+        return [path]
+    elif re.search(r"[*?\[]", source):
+        matches = map(Path, glob.glob(source, recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        files = [file for match in matches for file in (_files_in(match) if match.is_dir() else [match])]
+    else:
+        raise InputError(f"{source} does not exist: check the path, or start a URL with https://.")
+    files = sorted({file.resolve() for file in files if file.is_file()})
+    if not files:
+        raise InputError(f"{source} holds no files: check the path.")
+    return files
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}): check the path and its permissions.") from None
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if not is_beside_data(path.relative_to(folder))]
+
+
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Document:
+    """A file's content, and the path that leads to it within archives, if any."""
+
+    member: str
+    data: bytes
+
+
+def decompressed(stream: IO[bytes]) -> IO[bytes]:
+    """What a gzip, bzip2 or xz stream holds from where it stands. Any other stream is returned as it is."""
+    start = stream.tell()
+    head = stream.read(10)
+    stream.seek(start)
+    if head.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.open(stream))
+    if re.match(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):  # The sign of a first block, or of the end.
+        return bz2.open(stream)
+    if head.startswith(b"\xfd7zXZ\0"):
+        return lzma.open(stream)
+    return stream
+
+
+def unpack(name: str, data: bytes, limit: int) -> Iterator[Document]:
+    """The documents in `data`, which is the only one unless it is an archive. A workbook stays whole."""
+    try:
+        yield from _Unpacker(name, limit).documents("", data, depth=0)
+    except _DAMAGE as error:
+        raise InputError(f"{name} is a damaged or unusual archive ({error}): fetch it again, or unpack it.") from None
+
+
+class _Unpacker:
+    def __init__(self, name: str, limit: int) -> None:
+        self.name, self.limit = name, limit
+        self.size = self.members = 0
+
+    def documents(self, member: str, data: bytes, depth: int) -> Iterator[Document]:
+        contents = self._contents(data)
+        if contents is None:
+            yield Document(member, data)
+            return
+        if depth == limits.ARCHIVE_DEPTH:
+            raise InputError(f"{self.name} nests archives more than {limits.ARCHIVE_DEPTH} deep: unpack it first.")
+        for inner, content in contents:
+            yield from self.documents(f"{member}/{inner}".strip("/"), content, depth + 1)
+
+    def _contents(self, data: bytes) -> Iterator[tuple[str, bytes]] | None:
+        packed = io.BytesIO(data)
+        if (stream := decompressed(packed)) is not packed:
+            return self._stream(stream)
+        if data[257:263] in (b"ustar\0", b"ustar "):
+            return self._tar(packed)
+        if data.startswith((b"PK\3\4", b"PK\5\6")):
+            archive = zipfile.ZipFile(packed)
+            self._spend(sum(entry.file_size for entry in archive.infolist()), len(archive.infolist()))
+            return None if _WORKBOOK_PARTS & set(archive.namelist()) else self._zip(archive)
+        return None
+
+    def _stream(self, stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+        # Measured before it is kept, so that a file past the limit costs no memory.
+        while chunk := stream.read(limits.MEGABYTE):
+            self._spend(len(chunk), 0)
+        stream.seek(0)
+        yield "", stream.read()
+
+    def _zip(self, archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
+        for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
+            if entry.flag_bits & 1:
+                raise InputError(f"{self.name} needs a password: unpack it first.")
+            if not entry.is_dir() and not is_beside_data(Path(entry.filename)):
+                with archive.open(entry) as file:
+                    yield entry.filename, file.read(entry.file_size)
+
+    def _tar(self, packed: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+        with tarfile.open(fileobj=packed, mode="r:") as archive:
+            for entry in archive:
+                self._spend(entry.size if entry.issparse() else 0, 1)
+                if entry.isfile() and not is_beside_data(Path(entry.name)) and (file := archive.extractfile(entry)):
+                    yield entry.name, file.read()
+
+    def _spend(self, size: int, members: int) -> None:
+        self.size += size
+        self.members += members
+        if self.size > self.limit:
+            raise InputError(f"{self.name} unpacks to more than {self.limit // limits.MEGABYTE:,} MB: split it.")
+        if self.members > limits.ARCHIVE_MEMBERS:
+            raise InputError(f"{self.name} holds more than {limits.ARCHIVE_MEMBERS:,} files: unpack it first.")
+
+
+# What chardet takes a file for that was joined from UTF-8 and Windows-1252.
+_PERHAPS_JOINED = re.compile(r"(?i)windows-1252|iso-?8859-([1-49]|1[03-6])")
+_NOT_ASCII_LINE = re.compile(r"(?m)^[\0-\t\v-\x7f]*+[^\0-\x7f].*")
+
+
+def decode(name: str, data: bytes, given: str | None = None) -> tuple[str, str]:
+    """The text, and the encoding that was given or else guessed."""
+    encoding = given or chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise NoHeadlinesError(f"{name} is not text, a workbook or Parquet: save it as CSV.")
+    try:
+        text = data.decode(encoding).lstrip("\ufeff")
+    except LookupError:
+        raise InputError(f"`encoding` is {given!r}, but must be a name such as utf-8 or cp1252.") from None
+    except UnicodeError as error:
+        raise InputError(f"{name} is not valid {encoding} ({error}): give the right `encoding`.") from None
+    if not given and text.isascii() and len(text) == len(data):
+        return text, "utf-8"
+    if not given and _PERHAPS_JOINED.fullmatch(encoding):
+        from ftfy import fix_encoding
+
+        western = data.decode("sloppy-windows-1252")
+        mended = _NOT_ASCII_LINE.sub(lambda line: fix_encoding(line[0]), western)
+        if len(mended) < len(western):
+            return mended.lstrip("\ufeff"), "utf-8 and windows-1252"
+    return text, given or encoding.lower()
+
+
+def words_or_file(value: list[str] | str | Path | None) -> list[str] | str | None:
+    """The text of the file that `value` names, or else `value`."""
+    value = str(value.absolute()) if isinstance(value, Path) else value
+    # Path.is_file raises an error for a list that is too long to be a name.
+    if not isinstance(value, str) or not (os.path.isfile(value) or "/" in value or value.endswith(".txt")):  # noqa: PTH113
+        return value
+    try:
+        return decode(value, Path(value).expanduser().read_bytes())[0]
+    except OSError as error:
+        raise InputError(
+            f"`stop_words` is {value!r} ({error.strerror}): give a file, or words apart by commas."
+        ) from None

@@ -1,0 +1,111 @@
+"""Ids that last: which of a new model's topics are subjects that the champion had, and what became of the rest."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import scipy
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from nqtm.inference.predictor import Predictor
+from nqtm.inference.vectorizer import Vectorizer
+from nqtm.text.corpus import Corpus
+from nqtm.topics.lineage import Change, Lineage
+
+# Two topics are one subject if they agree this much on their headlines (Dice's coefficient) and on their top words.
+# Headlines alone do not tell: an old model must put a story that it has never seen somewhere.
+SAME_HEADLINES = 0.25
+SAME_WORDS = 0.15
+TOP_WORDS = 15
+# A topic has been taken over by a new subject if this share of its headlines hold a top word that it did not have.
+TAKEN_OVER = 0.4
+
+
+def seen_texts(corpus: Corpus, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of the corpus's distinct texts the champion trained on, given which of its input it did."""
+    return np.bincount(corpus.rows[seen & (corpus.rows >= 0)], minlength=len(corpus.texts)) > 0
+
+
+def first_ids(candidate: Predictor, next_id: int) -> tuple[Predictor, Lineage]:
+    """Number the topics of a model that follows no other."""
+    topics = [replace(topic, id=next_id + row) for row, topic in enumerate(candidate.topics)]
+    changes = [Change(kind="new", id=topic.id, name=topic.name) for topic in topics]
+    return replace(candidate, topics=topics), Lineage(changes=changes, next_id=next_id + len(topics))
+
+
+def inherit_ids(
+    candidate: Predictor, champion: Predictor, texts: pl.Series, seen: NDArray[np.bool_], next_id: int
+) -> tuple[Predictor, Lineage]:
+    """Give the candidate's topics their ids. `seen` marks those of its `texts` that the champion trained on too."""
+    counts = candidate.vectorizer.transform(texts)
+    old = champion.encoder.likeliest(champion.vectorizer.transform(texts))[0]
+    new = candidate.encoder.likeliest(counts)[0]
+    shape = len(champion.topics), len(candidate.topics)
+    overlap, seen_overlap = _cross(old, new, shape), _cross(old[seen], new[seen], shape)
+    dice = 2 * overlap / np.maximum(overlap.sum(1, keepdims=True) + overlap.sum(0, keepdims=True), 1)
+    old_words, new_words = (_top_words(model, candidate.vectorizer) for model in (champion, candidate))
+    words = (_unit_rows(old_words) @ _unit_rows(new_words).T).toarray()
+    main = _main_words(counts, new, new_words, candidate.vectorizer)
+    still_about = (old_words.sign() @ main.T).toarray() == main.sum(1)
+    likeness = np.where((dice >= SAME_HEADLINES) & (words >= SAME_WORDS) & still_about, dice + words, 0)
+    source = {
+        int(j): int(i)
+        for i, j in zip(*scipy.optimize.linear_sum_assignment(-likeness), strict=True)
+        if likeness[i, j] > 0
+    }
+
+    topics, changes = [], []
+    for j, topic in enumerate(candidate.topics):
+        if j in source:
+            change = Change(kind="continued", id=champion.topics[source[j]].id, name=topic.name)
+        else:
+            i = int(seen_overlap[:, j].argmax())
+            split = seen_overlap[i, j] > overlap[:, j].sum() / 2
+            other = champion.topics[i].id if split else None
+            change = Change(kind="split" if split else "new", id=next_id, name=topic.name, other=other)
+            next_id += 1
+        changes.append(change)
+        topics.append(replace(topic, id=change.id))
+    for i, topic in enumerate(champion.topics):
+        if i not in source.values():
+            j = int(seen_overlap[i].argmax())
+            merged = seen_overlap[i, j] > seen_overlap[i].sum() / 2
+            other = topics[j].id if merged else None
+            changes.append(Change(kind="merged" if merged else "ended", id=topic.id, name=topic.name, other=other))
+    return replace(candidate, topics=topics), Lineage(changes=changes, next_id=next_id)
+
+
+def dated(lineage: Lineage, parent: int, earlier: Lineage, newest: datetime | None) -> Lineage:
+    """Record the version that `lineage` follows, and when each of its topics was first found."""
+    born = {change.id: earlier.born[change.id] for change in lineage.of_kind("continued") if change.id in earlier.born}
+    born |= {change.id: newest for change in lineage.of_kind("new") if newest}
+    return lineage.model_copy(update={"parent": parent, "born": born})
+
+
+def _cross(old: NDArray[np.int64], new: NDArray[np.int64], shape: tuple[int, int]) -> NDArray[np.int64]:
+    both = (old >= 0) & (new >= 0)
+    return np.bincount(old[both] * shape[1] + new[both], minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _top_words(model: Predictor, vectorizer: Vectorizer) -> csr_array:
+    """Topics × the columns of `vectorizer`, which knows a word's other forms. A word weighs less the lower it ranks."""
+    places = [(row, rank) for row, topic in enumerate(model.topics) for rank in range(len(topic.words[:TOP_WORDS]))]
+    rows, ranks = np.array(places).T
+    weights = csr_array(((1 + ranks) ** -0.5, (rows, np.arange(len(rows)))), shape=(len(model.topics), len(rows)))
+    return weights @ vectorizer.transform([model.topics[row].words[rank] for row, rank in places])
+
+
+def _main_words(counts: csr_array, outputs: NDArray[np.int64], top: csr_array, vectorizer: Vectorizer) -> csr_array:
+    """Marks the top words that a large share of a topic's headlines hold. Not phrases, which come and go."""
+    single = np.zeros(counts.shape[1], bool)
+    terms = vectorizer.columns[: len(vectorizer.columns) - len(vectorizer.phrases)]
+    single[[column for term in terms for column in term]] = True
+    own = (counts[outputs == output].sign() for output in range(top.shape[0]))
+    common = np.array([single & (texts.sum(0) > TAKEN_OVER * texts.shape[0]) for texts in own])
+    return csr_array(top.sign() * common)
+
+
+def _unit_rows(table: csr_array) -> csr_array:
+    return csr_array(table / np.sqrt(table.power(2).sum(1)).clip(1e-12)[:, None])

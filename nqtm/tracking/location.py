@@ -1,0 +1,119 @@
+"""Where a workspace's registry is, whether it has changed, and its pages in the UI. None of this imports MLflow."""
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from nqtm.errors import InputError, ServiceError
+from nqtm.sources.urls import is_web, redact
+from nqtm.workspace import Addresses, Workspace
+
+REPORT = "report.html"
+ANSWER_SECONDS = 5
+# Without it the UI opens on its GenAI view, where these runs do not show.
+_VIEW = "?workflowType=machine_learning"
+# With any of these, only MLflow's own client knows how to reach the server.
+_SPECIAL = (
+    "MLFLOW_TRACKING_AUTH",
+    "MLFLOW_TRACKING_AWS_SIGV4",
+    "MLFLOW_TRACKING_CLIENT_CERT_PATH",
+    "MLFLOW_TRACKING_INSECURE_TLS",
+    "MLFLOW_TRACKING_SERVER_CERT_PATH",
+    "MLFLOW_WORKSPACE",
+    "REQUESTS_CA_BUNDLE",
+)
+
+
+def database_file(workspace: Workspace) -> Path:
+    return workspace.mlflow / "mlflow.db"
+
+
+def remote_uri(workspace: Workspace) -> str | None:
+    """The tracking server or the database that takes the place of the embedded store, if one is set."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    return uri if uri and _sqlite_file(uri) != database_file(workspace) else None
+
+
+def has_store(workspace: Workspace) -> bool:
+    return remote_uri(workspace) is not None or database_file(workspace).exists()
+
+
+def no_model(workspace: Workspace) -> InputError:
+    return InputError(f"The workspace {workspace.root} has no model yet: train one with `nqtm run FILE`.")
+
+
+def registry_name(workspace: Workspace, model_name: str) -> str:
+    """What tells one registered model from another. It holds no password, and outlasts a move of the workspace."""
+    return f"{redact(remote_uri(workspace) or 'embedded').rstrip('/')} {model_name}"
+
+
+def registry_stamp(workspace: Workspace, model_name: str) -> str | None:
+    """A text that changes whenever the champion may have. None if only MLflow can tell."""
+    uri = remote_uri(workspace)
+    if file := database_file(workspace) if uri is None else _sqlite_file(uri):
+        found = [part.stat() for part in (file, file.with_name(f"{file.name}-wal")) if part.exists()]
+        # With the path, since the registry's own paths need mending after a move.
+        return json.dumps([str(file), *((state.st_size, state.st_mtime_ns) for state in found)]) if found else None
+    if not is_web(str(uri)) or any(map(os.environ.get, _SPECIAL)):
+        return None
+    model = ask_server(str(uri), "GET", "mlflow/registered-models/get", name=model_name).get("registered_model")
+    if not isinstance(model, dict):
+        return None
+    return json.dumps([model.get(part) for part in ("creation_timestamp", "aliases", "tags")], sort_keys=True)
+
+
+def ask_server(uri: str, method: str, path: str, **query: str) -> dict[str, object]:
+    """One request to MLflow's REST API. A refusal gives nothing, and a server that is down a ServiceError."""
+    import httpx
+
+    user, token = os.environ.get("MLFLOW_TRACKING_USERNAME"), os.environ.get("MLFLOW_TRACKING_TOKEN")
+    try:
+        reply = httpx.request(
+            method,
+            f"{uri.rstrip('/')}/api/2.0/{path}",
+            params=query,
+            auth=(user, os.environ.get("MLFLOW_TRACKING_PASSWORD", "")) if user else None,
+            headers={"Authorization": f"Bearer {token}"} if token else None,
+            timeout=ANSWER_SECONDS,
+            verify=uri.lower().startswith("https"),  # Loading the certificates takes longer than the request.
+        )
+        if reply.is_server_error:
+            raise ServiceError(f"MLflow at {redact(uri)} answered {reply.status_code}.")
+        return dict(reply.json()) if reply.is_success else {}
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ServiceError(f"MLflow at {redact(uri)} does not answer ({type(error).__name__}).") from None
+    except (ValueError, TypeError):  # Such as the sign-in page of a proxy.
+        return {}
+
+
+def _sqlite_file(uri: str) -> Path | None:
+    return Path(unquote(urlsplit(uri).path[1:])).resolve() if uri.startswith("sqlite:///") else None
+
+
+def running_ui(workspace: Workspace) -> str | None:
+    """The tracking server that is set, else the UI of `nqtm up` while that runs."""
+    up = Addresses.of(workspace)
+    known = remote_uri(workspace), up and up.mlflow_ui
+    return next((redact(ui) for ui in known if isinstance(ui, str) and is_web(ui)), None)
+
+
+def experiment_page(ui: str, experiment_id: str) -> str:
+    return _page(ui, f"experiments/{experiment_id}/runs")
+
+
+def run_page(ui: str, experiment_id: str, run_id: str) -> str:
+    return _page(ui, f"experiments/{experiment_id}/runs/{run_id}")
+
+
+def report_page(ui: str, experiment_id: str, run_id: str) -> str:
+    return _page(ui, f"experiments/{experiment_id}/runs/{run_id}/artifacts/{REPORT}")
+
+
+def version_page(ui: str, model_name: str, version: int) -> str:
+    return _page(ui, f"models/{model_name}/versions/{version}")
+
+
+def _page(ui: str, path: str) -> str:
+    """With no `ui`, a link within the UI, which holds at any address."""
+    return f"{ui and ui.rstrip('/') + '/'}#/{path}{_VIEW}"

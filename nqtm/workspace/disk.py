@@ -1,0 +1,108 @@
+"""How much room a workspace takes, and freeing what is of no more use: old caches, dead drafts, long logs."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from nqtm.base.files import DRAFTS, remove, size_in_words
+from nqtm.errors import ServiceError
+from nqtm.workspace import Workspace
+
+# Less than a run's first files need. A write that failed has often given back what it took.
+NEARLY_NONE = 50 * 2**20
+
+
+def bytes_in(path: Path) -> int:
+    """Of a file or a folder, which others may be changing."""
+    total = 0
+    for file in (path, *(Path(folder, name) for folder, _, names in os.walk(path) for name in names)):
+        with suppress(OSError):
+            total += 0 if file.is_dir() else file.lstat().st_size
+    return total
+
+
+def free_bytes(path: Path) -> int:
+    return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
+
+
+@contextmanager
+def naming_a_full_disk(workspace: Path) -> Iterator[None]:
+    """SQLite, Polars and each server fail in their own words when the disk is full, and few of those name it."""
+    try:
+        yield
+    except Exception as error:
+        if (free := free_bytes(workspace)) > NEARLY_NONE:
+            raise
+        raise ServiceError(
+            f"The disk that holds {workspace} is full ({size_in_words(free)} free): "
+            "make room, as with `nqtm gc --all-caches`, and run this again."
+        ) from error
+
+
+# Each retraining makes its own of these, and the next has other headlines. So only the latest few can be of use.
+_OF_ONE_RUN = {"select", "preprocess", "train", "identify", "evaluate", "compare", "versions", "checkpoints"}
+# A folder of another name is not ours, and neither is the UI that a running server reads.
+CACHES = _OF_ONE_RUN | {"cell", "score", "layout", "vectors", "downloads", "references", "embeddings"}
+_LOGS = ("prefect", "mlflow", "worker", "deploy", "head-start")
+LATEST = 3
+_DAY = 86_400
+DRAFT_SECONDS = 3600  # A younger draft may be that of a command that takes no lock.
+LOG_BYTES = 5_000_000
+
+
+def stale_files(workspace: Workspace, keep_days: int, *, all_caches: bool) -> list[Path]:
+    """The caller holds the locks of the pipeline and of grids."""
+    stale = []
+    for kind in (workspace.cache / name for name in sorted(CACHES)):
+        of_one_run = kind.name in _OF_ONE_RUN
+        # Indexing a reference can take hours, so the last one stays however seldom it is used.
+        kept = 0 if all_caches else LATEST if of_one_run else int(kind == workspace.references)
+        seconds = 0 if all_caches or of_one_run else keep_days * _DAY
+        for entry in sorted(_entries(workspace, kind), key=_age)[kept:]:
+            if _age(entry) >= seconds:
+                stale += [entry, *entry.parent.glob(f"{entry.name}.json")]  # With Prefect's record of it.
+        stale += [draft for draft in _within(workspace, kind, DRAFTS) if all_caches or _age(draft) > DRAFT_SECONDS]
+    for folder in (workspace.root, workspace.mlflow, workspace.prefect, workspace.logs):
+        stale += [draft for draft in folder.glob(DRAFTS) if _age(draft) > DRAFT_SECONDS]
+    return stale
+
+
+def remove_files(paths: list[Path], *, dry_run: bool) -> int:
+    """Return the bytes that this frees."""
+    freed = sum(map(bytes_in, paths))
+    for path in [] if dry_run else paths:
+        remove(path)
+    return freed
+
+
+def trim_logs(workspace: Workspace) -> None:
+    """In place, since a server keeps its log open. It appends, so it goes on at the new end."""
+    for log in (workspace.logs / f"{name}.log" for name in _LOGS):
+        if bytes_in(log) > LOG_BYTES:
+            with log.open("r+b") as file:
+                file.seek(-LOG_BYTES // 2, os.SEEK_END)
+                tail = file.read().partition(b"\n")[2]
+                file.seek(0)
+                file.write(tail)
+                file.truncate()
+
+
+def _within(workspace: Workspace, kind: Path, pattern: str) -> Iterator[Path]:
+    return kind.glob(f"*/{pattern}" if kind == workspace.embeddings else pattern)
+
+
+def _entries(workspace: Workspace, kind: Path) -> Iterator[Path]:
+    for entry in _within(workspace, kind, "*"):
+        is_record = entry.suffix == ".json" and entry.with_suffix("").exists()
+        if not (is_record or entry.match(DRAFTS)):
+            yield entry
+
+
+def _age(path: Path) -> float:
+    """Seconds since it was last used: whatever reads a cache touches it."""
+    with suppress(FileNotFoundError):
+        return max(time.time() - path.stat().st_mtime, 0)
+    return 0

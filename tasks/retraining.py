@@ -1,0 +1,133 @@
+"""The tasks of one pass from the store to the registry: what each stage is given, and what its result depends on."""
+
+from datetime import datetime
+
+import httpx
+from prefect import get_run_logger
+from prefect.artifacts import create_link_artifact, create_markdown_artifact
+from prefect.runtime import flow_run
+from prefect.utilities.urls import url_for
+
+from nqtm.base.files import StageOutput
+from nqtm.evaluation import reference_fingerprint
+from nqtm.evaluation.comparison import Comparison
+from nqtm.retraining.candidate import Candidate, find_registered
+from nqtm.retraining.outcome import Outcome
+from nqtm.retraining.plan import Plan, make_plan, read_past
+from nqtm.retraining.report import describe, markdown_table, send_digest
+from nqtm.retraining.scores import Scores, read_comparison, read_scores, write_comparison, write_scores
+from nqtm.retraining.training import preprocessing, training, write_identified
+from nqtm.retraining.window import Window, open_window, write_window
+from nqtm.retraining.work import Work
+from nqtm.store.manifest import read_manifest
+from nqtm.tasks.wrapping import cached, retried
+from nqtm.tracking import champion as champions
+from nqtm.tracking.location import report_page, run_page, running_ui
+from nqtm.tracking.provenance import LoggedRun, StoredVersion, Version
+from nqtm.tracking.registry import open_registry
+from nqtm.workspace import USUAL_MLFLOW_UI, Workspace
+from nqtm.workspace.settings import Settings
+
+notify = retried(send_digest)
+
+
+def select(workspace: Workspace, days: int, until: datetime | None) -> Window:
+    with workspace.lock("store"):
+        # The store never rewrites a file nor uses a name twice, so the names stand for the content.
+        stored = [part.file for part in read_manifest(workspace.store).parts]
+        written = cached(workspace, Work.of("select", [stored, days, until], write_window, workspace, days, until))
+    return open_window(written)
+
+
+@retried
+def plan(workspace: Workspace, settings: Settings, window: Window, fresh: bool) -> Plan:
+    with open_registry(workspace, settings, create=True) as registry:
+        return make_plan(settings, window, read_past(registry), fresh, registry.fetch)
+
+
+@retried
+def replayed_until(workspace: Workspace, settings: Settings) -> datetime | None:
+    """The newest date that the last run saw."""
+    with open_registry(workspace, settings, create=True) as registry:
+        last = read_past(registry).last
+    return last.provenance.newest if last else None
+
+
+def preprocess(workspace: Workspace, settings: Settings, window: Window) -> StageOutput:
+    return cached(workspace, preprocessing(settings, window))
+
+
+def train(
+    workspace: Workspace, settings: Settings, window: Window, corpus: StageOutput, start: StoredVersion | None
+) -> StageOutput:
+    return cached(workspace, training(workspace, settings, window, corpus, start))
+
+
+@retried
+def look_up(workspace: Workspace, settings: Settings, trained: StageOutput) -> StageOutput | None:
+    with open_registry(workspace, settings) as registry:
+        return find_registered(registry, trained)
+
+
+def identify(
+    workspace: Workspace, plan: Plan, window: Window, corpus: StageOutput, trained: StageOutput
+) -> StageOutput:
+    champion, next_id = plan.champion, plan.next_id
+    inputs = [trained.digest, window.digest, champion and champion.version, next_id]
+    return cached(
+        workspace,
+        Work.of("identify", inputs, write_identified, trained.folder, window, corpus.folder, champion, next_id),
+    )
+
+
+def evaluate(
+    workspace: Workspace, settings: Settings, window: Window, corpus: StageOutput, model: StageOutput
+) -> Scores:
+    reference = settings.reference
+    inputs = [model.digest, corpus.digest, window.labels, reference and [reference, reference_fingerprint(reference)]]
+    arguments = model.folder, window, corpus.folder, reference, workspace.references
+    return read_scores(cached(workspace, Work.of("evaluate", inputs, write_scores, *arguments)).folder)
+
+
+def compare(
+    workspace: Workspace, window: Window, corpus: StageOutput, model: StageOutput, champion: StoredVersion | None
+) -> Comparison:
+    inputs = [model.digest, corpus.digest, window.digest, champion and champion.version]
+    arguments = model.folder, window, corpus.folder, champion
+    return read_comparison(cached(workspace, Work.of("compare", inputs, write_comparison, *arguments)).folder)
+
+
+@retried
+def log_run(workspace: Workspace, candidate: Candidate) -> LoggedRun:
+    with open_registry(workspace, candidate.settings) as registry:
+        return candidate.log(registry, str(flow_run.get_id()))
+
+
+@retried
+def register(
+    workspace: Workspace, settings: Settings, run: LoggedRun, until: datetime | None
+) -> tuple[Version, champions.Champion | None]:
+    with open_registry(workspace, settings) as registry:
+        return champions.register(registry, run, until)
+
+
+@retried
+def assign(workspace: Workspace, settings: Settings, until: datetime | None) -> champions.Champion | None:
+    with open_registry(workspace, settings) as registry:
+        return champions.update_champion(registry, until=until)
+
+
+@retried
+def report(workspace: Workspace, settings: Settings, outcome: Outcome, duplicates: int) -> Outcome:
+    """The outcome with its links. A flow run with nothing new links to the last MLflow run."""
+    run_id, version, ui = str(outcome.run_id), outcome.version, running_ui(workspace)
+    flow_page = url_for("flow-run", flow_run.id)
+    with open_registry(workspace, settings) as registry:
+        made = describe(registry, run_id, duplicates, flow_page and str(httpx.URL(flow_page).copy_with(userinfo=b"")))
+        page = ui or USUAL_MLFLOW_UI, registry.connection.experiment_id(), run_id
+    if made:
+        create_markdown_artifact(markdown_table(made), "topics", f"The topics of version {version}")
+    get_run_logger().info("MLflow run: %s", run_page(*page))
+    create_link_artifact(run_page(*page), "Open the MLflow run", "mlflow-run", f"Version {version} in MLflow")
+    create_link_artifact(report_page(*page), "Open the report", "report", f"The report on version {version}")
+    return outcome.model_copy(update={"run_page": run_page(*page), "report_page": report_page(*page)} if ui else {})

@@ -1,0 +1,81 @@
+import os
+import queue
+import signal
+import time
+
+import pytest
+
+from nqtm import InputError, ServiceError
+from nqtm.deployments import calling
+from nqtm.deployments.service import Endpoint, Service
+from nqtm.workspace import Workspace
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setattr(calling, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(calling, "PATIENCE_SECONDS", 0.3)
+    endpoint = Endpoint().claim("port")
+    command = ["http.server", "--bind", endpoint.host, str(endpoint.port)]
+    with Service("web server", command, {}, tmp_path / "log", endpoint.url) as service:
+        service.wait_until_ready()
+        yield service
+
+
+def wait_for(check):
+    deadline = time.monotonic() + 60
+    while not check():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_our_own_server_is_started_again(server):
+    first = server._process
+    with calling.reviving(server):
+        first.kill()
+        wait_for(lambda: server._process is not first)
+    assert server.running
+
+
+def test_a_server_that_stays_away_is_given_up(server):
+    told = queue.Queue()
+    with calling.watching(server.health_url, told.put):
+        wait_for(lambda: server.log.read_text().count("GET /health") > 10)
+        assert told.empty()
+        server.stop()
+        assert "has stopped" in told.get(timeout=60)
+
+
+def test_one_that_never_answered_us_is_left_to_prefects_client(server):
+    server.stop()
+    told = []
+    with calling.watching(server.health_url, told.append):
+        time.sleep(1)
+    assert not told
+
+
+@pytest.fixture
+def child(served, tmp_path):
+    return lambda function, *arguments: calling.call_prefect(
+        Workspace(tmp_path), served.prefect_api, calling.Call(function, arguments)
+    )
+
+
+@pytest.mark.servers
+def test_only_the_child_is_pointed_at_the_server(child, served):
+    assert child("os:getenv", "PREFECT_API_URL") == served.prefect_api
+    assert "PREFECT_API_URL" not in os.environ
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(
+    ("call", "error", "cause"),
+    [
+        (("nqtm.base.options:parse_span", "often", "every"), InputError, "`every` is 'often'"),
+        (("operator:truediv", 1, 0), RuntimeError, "ZeroDivisionError"),
+        (("signal:raise_signal", signal.SIGKILL), ServiceError, "was killed, as for want of memory"),
+    ],
+)
+def test_the_childs_failure_is_raised_here(child, call, error, cause):
+    with pytest.raises(error, match=cause):
+        child(*call)

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from nqtm.inference.encoder import Encoder
+from nqtm.inference.predictor import Predictor, Topic
+from nqtm.text.corpus import TextSettings
+from nqtm.text.preprocess import preprocess
+from nqtm.topics.ids import inherit_ids
+
+WORDS = {
+    "bank": ["inflation", "mortgage", "lender"],
+    "goal": ["striker", "penalty", "referee"],
+    "moon": ["rocket", "orbit", "lunar"],
+    "film": ["sequel", "cinema", "actor"],
+    "lava": ["volcano", "crater", "magma"],
+}
+
+
+def texts_of(**counts):
+    return [f"{word} {' '.join(WORDS[word])}" for word, count in counts.items() for _ in range(count)]
+
+
+VECTORIZER = preprocess(texts_of(**dict.fromkeys(WORDS, 1)), TextSettings(min_df=1, language="en")).vectorizer
+
+
+def model(*groups, ids=None):
+    """A model whose topics are these groups of subjects. Any other subject falls into the first."""
+    size = len(groups)
+    w1 = np.zeros((len(VECTORIZER.words), size), np.float32)
+    for output, group in enumerate(groups):
+        w1[VECTORIZER.transform(pl.Series(group.split())).indices, output] = 5
+    zeros, identity = np.zeros(size, np.float32), np.eye(size, dtype=np.float32)
+    topics = [
+        Topic(row, group, [*group.split(), *(word for part in group.split() for word in WORDS[part])], 1, [])
+        for row, group in enumerate(groups)
+    ]
+    topics = [replace(topic, id=topic_id) for topic, topic_id in zip(topics, ids or range(size), strict=True)]
+    return Predictor(VECTORIZER, Encoder(w1, zeros, identity, zeros, identity, zeros), topics)
+
+
+def follow(champion, candidate, seen, new=()):
+    texts = pl.Series([*seen, *new])
+    candidate, lineage = inherit_ids(candidate, champion, texts, np.arange(len(texts)) < len(seen), next_id=100)
+    return [topic.id for topic in candidate.topics], {(c.kind, c.id, c.other) for c in lineage.changes}, lineage.next_id
+
+
+def test_ids_follow_subjects_and_not_their_order():
+    ids, changes, next_id = follow(
+        model("bank", "goal", "moon", ids=[7, 3, 9]), model("moon", "bank", "goal"), texts_of(bank=9, goal=9, moon=9)
+    )
+    assert (ids, next_id) == ([9, 7, 3], 100)
+    assert {kind for kind, _, _ in changes} == {"continued"}
+
+
+def test_a_new_story_gets_a_new_id_though_the_champion_put_it_in_a_topic_that_ended():
+    ids, changes, next_id = follow(model("bank", "goal"), model("goal", "lava"), texts_of(goal=9), texts_of(lava=30))
+    assert (ids, next_id) == ([1, 100], 101)
+    assert changes == {("continued", 1, None), ("new", 100, None), ("ended", 0, None)}
+
+
+def test_a_story_that_takes_a_topic_over_gets_a_new_id():
+    champion, candidate, seen = model("bank", "goal"), model("bank lava", "goal"), texts_of(bank=20, goal=9)
+    assert follow(champion, candidate, seen, texts_of(lava=5))[0] == [0, 1]
+    ids, changes, _ = follow(champion, candidate, seen, texts_of(lava=30))
+    assert ids == [100, 1] and {("new", 100, None), ("merged", 0, 100)} <= changes
+
+
+def test_splits_and_merges_when_k_changes():
+    texts = texts_of(bank=9, moon=20, film=9)
+    ids, changes, _ = follow(model("bank", "moon film"), model("film", "bank", "moon"), texts)
+    assert ids == [100, 0, 1] and ("split", 100, 1) in changes
+    ids, changes, _ = follow(model("film", "bank", "moon"), model("bank", "moon film"), texts)
+    assert ids == [1, 2] and ("merged", 0, 2) in changes
+
+
+def test_ids_last_when_the_windows_do_not_overlap():
+    assert follow(model("bank", "goal"), model("goal", "bank"), [], texts_of(bank=9, goal=9))[0] == [1, 0]
