@@ -2,8 +2,10 @@
 
 import json
 import os
+import ssl
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
 from nqtm.errors import InputError, ServiceError
 from nqtm.sources.urls import is_web, redact
@@ -19,9 +21,7 @@ _SPECIAL = (
     "MLFLOW_TRACKING_AWS_SIGV4",
     "MLFLOW_TRACKING_CLIENT_CERT_PATH",
     "MLFLOW_TRACKING_INSECURE_TLS",
-    "MLFLOW_TRACKING_SERVER_CERT_PATH",
     "MLFLOW_WORKSPACE",
-    "REQUESTS_CA_BUNDLE",
 )
 
 
@@ -68,6 +68,7 @@ def ask_server(uri: str, method: str, path: str, **query: str) -> dict[str, obje
     import httpx
 
     user, token = os.environ.get("MLFLOW_TRACKING_USERNAME"), os.environ.get("MLFLOW_TRACKING_TOKEN")
+    trusted = os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH") or os.environ.get("REQUESTS_CA_BUNDLE")
     try:
         reply = httpx.request(
             method,
@@ -76,7 +77,8 @@ def ask_server(uri: str, method: str, path: str, **query: str) -> dict[str, obje
             auth=(user, os.environ.get("MLFLOW_TRACKING_PASSWORD", "")) if user else None,
             headers={"Authorization": f"Bearer {token}"} if token else None,
             timeout=ANSWER_SECONDS,
-            verify=uri.lower().startswith("https"),  # Loading the certificates takes longer than the request.
+            verify=uri.lower().startswith("https")
+            and (ssl.create_default_context(cafile=trusted) if trusted else True),
         )
         if reply.is_server_error:
             raise ServiceError(f"MLflow at {redact(uri)} answered {reply.status_code}.")
@@ -85,6 +87,12 @@ def ask_server(uri: str, method: str, path: str, **query: str) -> dict[str, obje
         raise ServiceError(f"MLflow at {redact(uri)} does not answer ({type(error).__name__}).") from None
     except (ValueError, TypeError):  # Such as the sign-in page of a proxy.
         return {}
+
+
+def local_folder(artifacts: str) -> Path | None:
+    """The folder that an address of artifacts means, if they are on this machine."""
+    parts = urlsplit(artifacts)
+    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None if parts.scheme else Path(artifacts)
 
 
 def _sqlite_file(uri: str) -> Path | None:

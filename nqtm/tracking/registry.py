@@ -22,7 +22,7 @@ from nqtm.topics import lineage
 from nqtm.topics.lineage import Lineage
 from nqtm.tracking import runs
 from nqtm.tracking.connection import Connection, connect
-from nqtm.tracking.location import no_model
+from nqtm.tracking.location import local_folder, no_model
 from nqtm.tracking.packaging import ARTIFACTS, EDITS, MODEL
 from nqtm.tracking.provenance import PREFIX, LoggedRun, Provenance, StoredVersion, Version
 from nqtm.workspace import Workspace
@@ -187,11 +187,16 @@ class Registry:
 
     def publish_edits(self, version: Version, edits: Edits) -> None:
         """Put the user's edits into a version, for whoever loads it from MLflow."""
-        source = str(self.connection.client.get_model_version(self._name, str(version.number)).source)
+        client = self.connection.client
+        model_id = str(client.get_model_version(self._name, str(version.number)).source).removeprefix("models:/")
+        # Not through MLflow, which remembers where an id's files lay, though copies of a workspace share their ids.
+        if folder := local_folder(client.get_logged_model(model_id).artifact_location):
+            with replacing(folder / ARTIFACTS / EDITS) as draft:
+                return edits.save(draft)
         with TemporaryDirectory() as scratch:
             (Path(scratch) / ARTIFACTS).mkdir()
             edits.save(Path(scratch) / ARTIFACTS / EDITS)
-            self.connection.client.log_model_artifacts(source.removeprefix("models:/"), scratch)
+            client.log_model_artifacts(model_id, scratch)
 
     def old_versions(self, keep: int) -> list[Version]:
         """All but the newest `keep`, those with an alias, the one to roll back to, and what the last run needs."""

@@ -5,18 +5,17 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
+from mlflow.artifacts import list_artifacts, load_dict
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, ViewType
 
 from nqtm.base.files import remove
 from nqtm.base.markup import encode
 from nqtm.errors import InputError
 from nqtm.tracking.connection import Connection
-from nqtm.tracking.location import REPORT, ask_server
+from nqtm.tracking.location import REPORT, ask_server, local_folder
 from nqtm.tracking.packaging import log_model
 from nqtm.tracking.provenance import PREFIX, LoggedRun, Provenance
 
@@ -94,8 +93,8 @@ def remove_files(connection: Connection, run: Run) -> None:
 def _remove_artifacts(connection: Connection, location: str) -> None:
     """On this disk, or through the server that serves them. MLflow's client offers no way to empty a cloud bucket."""
     parts = urlsplit(location)
-    if parts.scheme in ("", "file"):
-        remove(Path(url2pathname(parts.path) if parts.scheme else location))
+    if folder := local_folder(location):
+        remove(folder)
     elif parts.scheme == "mlflow-artifacts":
         ask_server(connection.client.tracking_uri, "DELETE", f"mlflow-artifacts/artifacts/{parts.path.lstrip('/')}")
 
@@ -109,13 +108,12 @@ class RunDetails:
 
 
 def read_details(connection: Connection, run_id: str, documents: Sequence[str], curves: Sequence[str]) -> RunDetails:
-    client, data = connection.client, connection.client.get_run(run_id).data
-    if not {*documents} <= {file.path for file in client.list_artifacts(run_id)}:
+    client, run = connection.client, connection.client.get_run(run_id)
+    # By address, since MLflow remembers where an id's files lay, and copies of a workspace share their ids.
+    data, folder = run.data, run.info.artifact_uri
+    if not {*documents} <= {file.path.rpartition("/")[2] for file in list_artifacts(folder)}:
         raise InputError(f"The files of MLflow run {run_id} are gone: restore them, or choose another version.")
-    with TemporaryDirectory() as scratch:
-        read = {
-            name: json.loads(Path(client.download_artifacts(run_id, name, scratch)).read_bytes()) for name in documents
-        }
+    read = {name: load_dict(f"{folder}/{name}") for name in documents}
     points = {name: sorted(client.get_metric_history(run_id, name), key=lambda point: point.step) for name in curves}
     return RunDetails(data.params, data.tags, read, {name: [point.value for point in points[name]] for name in curves})
 

@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 from prefect import flow
 from prefect.runtime import flow_run
 
-from nqtm import Project
 from nqtm.deployments.servers import mlflow_server
 from nqtm.deployments.service import Endpoint
 from nqtm.flows.pipeline import full_pipeline
@@ -18,6 +17,7 @@ from nqtm.tasks.retraining import report
 from nqtm.tracking import location
 from nqtm.tracking.connection import embedded_uri
 from nqtm.tracking.registry import open_registry
+from nqtm.workspace import Workspace
 
 pytestmark = pytest.mark.servers
 
@@ -69,7 +69,11 @@ def test_the_prefect_run_and_the_mlflow_run_link_to_each_other(served, window):
 
 
 def test_the_link_that_a_run_prints_opens_its_report(served, window):
-    page = window.open(Project(served.workspace).run().report_page)
+    with open_registry(home := Workspace(served.workspace), home.settings()) as registry:
+        link = location.report_page(
+            location.running_ui(home), registry.connection.experiment_id(), registry.get().run_id
+        )
+    page = window.open(link)
     expect(page.frame_locator("iframe.mlflow-html-iframe").locator("header")).to_contain_text("version 2")
 
 

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from nqtm.retraining.report import report_on
+from nqtm.tracking.champion import promote
 from nqtm.tracking.registry import open_registry
 
 pytestmark = pytest.mark.servers
@@ -38,7 +39,7 @@ def test_a_refused_version_that_is_promoted_by_hand_says_so_once(trained_workspa
         client.set_model_version_tag("nqtm", "1", "nqtm.promote", "False")
         before = client.get_model_version("nqtm", "1").description
         for _ in range(2):
-            registry.promote(registry.get(1))
+            promote(registry, registry.get(1))
         note, _, rest = client.get_model_version("nqtm", "1").description.partition("\n\n")
     assert note.startswith("Promoted by hand")
     assert rest == before

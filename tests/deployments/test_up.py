@@ -25,7 +25,7 @@ def test_the_temporary_server_lost_no_task_run(served):
     flow_runs = httpx.post(f"{served.prefect_api}/flow_runs/filter", json={"sort": "START_TIME_ASC", "limit": 1}).json()
     own = {"flow_runs": {"id": {"any_": [flow_runs[0]["id"]]}}}
     tasks = httpx.post(f"{served.prefect_api}/task_runs/filter", json=own).json()
-    assert {"ingest", "preprocess", "train", "evaluate", "register", "assign"} <= {task["name"] for task in tasks}
+    assert {"ingest", "preprocess", "train", "evaluate", "register", "report"} <= {task["name"] for task in tasks}
     assert {task["state_type"] for task in tasks} == {"COMPLETED"}
 
 

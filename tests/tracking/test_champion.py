@@ -88,6 +88,7 @@ def assert_all_follow_a_move_back(workspace, uri, tmp_path):
 
     outcome = project.run(seed=1)
     assert (outcome.status, outcome.version, outcome.champion, outcome.held) == ("kept", 3, 1, True)
+    assert (outcome.report_page or "").startswith(uri) == uri.startswith("http")
     move_alias(uri, 3)
     assert [(entry.champion, entry.held) for entry in project.versions()] == [(False, False)] * 2 + [(True, False)]
     assert project.rollback() == 1
