@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from importlib.metadata import PackageNotFoundError, distribution
 from importlib.util import find_spec
 from urllib.parse import unquote, urlsplit
 
@@ -38,6 +37,8 @@ def require_extra(extra: str, library: str, feature: str) -> None:
 
 def install_command(extra: str) -> str:
     """nqtm is on no index, so the command names the folder, the wheel or the repository that it came from."""
+    from importlib.metadata import PackageNotFoundError, distribution
+
     try:
         origin = json.loads(distribution("nqtm").read_text("direct_url.json") or "")
     except (PackageNotFoundError, ValueError):

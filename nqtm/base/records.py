@@ -13,7 +13,9 @@ Item = TypeVar("Item")
 _LISTED = 10
 
 
-class Record(BaseModel):
+class Record(BaseModel, defer_build=True):
+    """Its checks are built on first use, since a command uses few of the records that it imports."""
+
     def _repr_html_(self) -> str:
         return html_table(type(self).__name__, [], ((name, _brief(value)) for name, value in self if _brief(value)))
 

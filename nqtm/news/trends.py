@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 import polars as pl
-from pydantic import BaseModel
 
 from nqtm.base.markup import html_table
+from nqtm.base.records import Record
 from nqtm.news.digest import MARKUPS, write_digest
 from nqtm.topics.assignments import scan_assignments
 from nqtm.topics.lineage import Lineage
@@ -22,12 +22,12 @@ NEW_FACTOR = 10
 EXAMPLES = 3
 
 
-class Example(BaseModel, frozen=True):
+class Example(Record, frozen=True):
     text: str
     url: str | None
 
 
-class Movement(BaseModel, frozen=True):
+class Movement(Record, frozen=True):
     """The shares are of the sources that both stretches have, weighted alike in both. `count` is of all sources."""
 
     kind: Literal["new", "rising", "fading"]
@@ -123,7 +123,7 @@ def _examples(headlines: pl.DataFrame) -> list[Example]:
 Period = Literal["day", "week"]
 
 
-class TopicTrend(BaseModel, frozen=True):
+class TopicTrend(Record, frozen=True):
     """A value for each period. A period with no headlines at all is a gap, and has None."""
 
     id: int
@@ -132,7 +132,7 @@ class TopicTrend(BaseModel, frozen=True):
     shares: list[float | None]
 
 
-class Trends(BaseModel, frozen=True):
+class Trends(Record, frozen=True):
     by: Period
     periods: list[date]  # Each one's first day; a week starts on Monday.
     headlines: list[int]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import polars as pl
-from pydantic import BaseModel
 
 from nqtm.base.options import ReadOptions
+from nqtm.base.records import Record
 from nqtm.errors import InputError
 from nqtm.sources import limits
 from nqtm.sources.columns import Columns, date_cells, find_columns
@@ -16,7 +16,7 @@ from nqtm.sources.table import MISSING, Table, as_text, normalized
 from nqtm.sources.urls import HIDDEN, feed_identity, is_web, redact, secrets
 
 
-class Reading(BaseModel):
+class Reading(Record):
     """How one table was read."""
 
     part: str

@@ -5,10 +5,11 @@ import json
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from nqtm.base.files import check_format
 from nqtm.base.options import ReadOptions
+from nqtm.base.records import Record
 from nqtm.errors import InputError
 from nqtm.sources.headlines import Reading
 from nqtm.sources.urls import Validators, is_url
@@ -17,13 +18,13 @@ FORMAT = 1
 NAME = "manifest.json"
 
 
-class Part(BaseModel):
+class Part(Record):
     file: str
     rows: int
     bytes: int
 
 
-class Origin(BaseModel):
+class Origin(Record):
     """What is known of one file, folder, glob or URL."""
 
     source: str
@@ -48,7 +49,7 @@ class Origin(BaseModel):
     not_before: datetime | None = None
 
 
-class Manifest(BaseModel):
+class Manifest(Record):
     format: int = FORMAT
     ingests: int = 0
     parts: list[Part] = []

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
-
 from nqtm.base.records import Record
 from nqtm.errors import InputError, ServiceError
 from nqtm.sources.headlines import Reading
@@ -22,7 +20,7 @@ class Counts(Record):
     """Rows whose date is unreadable, relative or in the future."""
 
 
-class Trouble(BaseModel):
+class Trouble(Record):
     """Why rows were rejected or their dates not used, with the first line or date concerned."""
 
     reason: str

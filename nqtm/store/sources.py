@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal
 
 import polars as pl
-from pydantic import BaseModel
 
 from nqtm.base.records import Record
 from nqtm.errors import InputError
@@ -67,7 +66,7 @@ def remove_sources(workspace: Workspace, sources: Sequence[str]) -> list[str]:
 FAILURES = 3  # In a row. A feed that fails less often needs nobody.
 
 
-class StoreHealth(BaseModel):
+class StoreHealth(Record):
     headlines: int
     undated: int
     rejected: int

@@ -5,9 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel
-
 from nqtm.base.files import check_format
+from nqtm.base.records import Record
 
 FORMAT = 1
 FILE = "lineage.json"
@@ -15,7 +14,7 @@ FILE = "lineage.json"
 Kind = Literal["continued", "new", "split", "merged", "ended"]
 
 
-class Change(BaseModel, frozen=True):
+class Change(Record, frozen=True):
     """`other` is the topic that this one split from or merged into."""
 
     kind: Kind
@@ -24,7 +23,7 @@ class Change(BaseModel, frozen=True):
     other: int | None = None
 
 
-class Lineage(BaseModel, frozen=True):
+class Lineage(Record, frozen=True):
     format: int = FORMAT
     parent: int | None = None  # The version that the changes are measured from.
     changes: list[Change]

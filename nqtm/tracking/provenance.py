@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Self
 
 import polars as pl
-from pydantic import BaseModel
 
 from nqtm.base.files import check_format
+from nqtm.base.records import Record
 
 FORMAT = 1
 PREFIX = "nqtm."
 
 
-class Provenance(BaseModel, frozen=True):
+class Provenance(Record, frozen=True):
     format: int = FORMAT
     recipe: str  # A fingerprint of the texts, the model settings and the code that trains.
     inputs: str  # The same, and of all else that changes the scores.

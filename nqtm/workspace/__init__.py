@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel
 
 from nqtm.base.files import is_locked, locked
+from nqtm.base.records import Record
 from nqtm.errors import InputError
 from nqtm.workspace.settings import Settings, read_settings, unsaved_settings, write_settings
 
@@ -129,7 +129,7 @@ USUAL_PREFECT_UI = "http://127.0.0.1:4200"
 USUAL_MLFLOW_UI = "http://127.0.0.1:5000"
 
 
-class Addresses(BaseModel):
+class Addresses(Record):
     """What `nqtm up` serves for a workspace."""
 
     prefect_api: str

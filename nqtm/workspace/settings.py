@@ -27,7 +27,9 @@ MODEL_SETTINGS = ("topics", "preset", "seed", "min_df", "stop_words", "language"
 class Settings(SettingOptions, BaseSettings):
     """A workspace's settings, checked."""
 
-    model_config = SettingsConfigDict(env_prefix="NQTM_", env_ignore_empty=True, enable_decoding=False, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="NQTM_", env_ignore_empty=True, enable_decoding=False, validate_default=False, frozen=True
+    )
 
     webhook: SecretStr = SecretStr("")  # type: ignore[assignment]
 
