@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-
 from nqtm.base.files import is_locked, locked
 from nqtm.base.records import Record
 from nqtm.errors import InputError
