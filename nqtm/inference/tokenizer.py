@@ -12,7 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from .texts import clean, each, repair
 
-Style = Literal["default", "paper"]
+# "nltk" is the paper's way. "paper" is an imitation of it, by which the models of release 0.1.0 answer.
+Style = Literal["default", "nltk", "paper"]
 Indices = NDArray[np.int32]
 
 BATCH = 60_000
@@ -36,6 +37,7 @@ _TOKEN = "|".join(
 )
 # Where NLTK's word tokenizer cuts. The paper then deletes what is not a letter, so "web-based" is "webbased".
 _PAPER_BREAK = r"""[\s,;:@#$%&?!*()\[\]{}<>"'“”«»]|--|\.\.+"""
+_HANDLE = r"(?i)^\s*rt\b:?|(?:\b(?:rt|via):?\s*)?\B@\w+:?"
 _ELISION = r"\b(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|[ds]?[aeu]ll|nell)'([aeiouyhàâéèêîôœ])"
 
 
@@ -81,6 +83,7 @@ class Tokenizer:
     style: Style = "default"
     suffixes: tuple[str, ...] = ()
     any_suffix: bool = False
+    drops_handles: bool = False  # And the RT of a retweet.
 
     def tokenize(self, texts: pl.Series) -> Tokens:
         """The lower-case tokens of the texts, stop words and numbers included."""
@@ -98,12 +101,17 @@ class Tokenizer:
     def prepare(self, texts: pl.Series) -> pl.Series:
         """The texts, cleaned and without their publishers' names."""
         texts = clean(texts)
+        if self.drops_handles:
+            texts = repair(texts, r"@|(?i-u:^\s*rt\b)", lambda found: found.str.replace_all(_HANDLE, " "))
         if self.suffixes or self.any_suffix:
             texts = repair(texts, TAIL, self._drop_suffixes)
         return texts
 
     def _split(self, texts: pl.Series) -> pl.Series:
         texts = self.prepare(texts)
+        if self.style == "nltk":
+            texts = each(_cut_by_nltk)(texts).str.to_lowercase()
+            return texts.str.replace_all(r"[^\p{Latin} ]", "").str.extract_all(r"\S\S+")
         if self.style == "paper":
             texts = texts.str.to_lowercase().str.replace_all(_PAPER_BREAK, " ").str.replace_all(r"[^\p{Latin} ]", "")
             return texts.str.extract_all(r"\S\S+")
@@ -133,6 +141,12 @@ def bare(forms: pl.Series) -> pl.Series:
     return forms.str.strip_prefix("#").str.strip_suffix("'s")
 
 
+def _cut_by_nltk(text: str) -> str:
+    from nltk.tokenize import NLTKWordTokenizer
+
+    return " ".join(NLTKWordTokenizer().tokenize(text))
+
+
 def _put_spaces(text: str) -> str:
     from icu4py.breakers import WordBreaker
 
@@ -152,3 +166,9 @@ def _spell_out_us(texts: pl.Series) -> pl.Series:
 def _drop_elisions(texts: pl.Series) -> pl.Series:
     """Drop the article of "l'état", and the loose dot that lower-casing the Turkish İ leaves."""
     return texts.str.replace_all(_ELISION, "$1").str.replace_all("i\u0307", "i", literal=True)
+
+
+def marks(columns: np.ndarray, offsets: np.ndarray, width: int) -> "scipy.sparse.csr_array":
+    """A matrix with a 1 in each of the columns, which `offsets` divides into rows."""
+    entries = np.ones(len(columns), np.float32), columns, offsets.astype(np.int32)
+    return scipy.sparse.csr_array(entries, shape=(len(offsets) - 1, width))

@@ -1,20 +1,20 @@
 """From raw texts to counts of the words and phrases that training chose."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 import scipy  # It loads `sparse` on first use, which listing topics never makes.
 
 from .texts import as_texts
-from .tokenizer import BATCH, Indices, Tokenizer, Tokens, bare
+from .tokenizer import BATCH, Indices, Tokenizer, Tokens, bare, marks
 
 Pair = tuple[int, int]
 
@@ -69,9 +69,11 @@ def join_phrases(terms: Terms, phrases: Sequence[Pair], first_id: int) -> Terms:
     return terms
 
 
-FORMAT = 1
+FORMAT = 2  # The tokenizer gained `drops_handles`, and the style "nltk".
 FILE = "vocabulary.json"
 MAX_THREADS = 8
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,19 +91,15 @@ class Vectorizer:
 
     def transform(self, texts: Iterable[Any]) -> "scipy.sparse.csr_array":
         """Texts × words. A text with no known word has an empty row."""
-        column = as_texts(texts)
-        if len(column) <= BATCH:
-            return self.count(self.tokenizer.tokenize(column))
-        batches = (column.slice(start, BATCH) for start in range(0, len(column), BATCH))
-        with ThreadPoolExecutor(min(pl.thread_pool_size(), MAX_THREADS)) as pool:  # Polars lets go of the GIL.
-            return scipy.sparse.vstack(list(pool.map(self.transform, batches)), format="csr")
+        parts = in_batches(lambda batch: self.count(self.tokenizer.tokenize(batch)), as_texts(texts))
+        return parts[0] if len(parts) == 1 else scipy.sparse.vstack(parts, format="csr")
 
     def count(self, tokens: Tokens) -> "scipy.sparse.csr_array":
         """Texts × words, for texts that this vectorizer's tokenizer has cut."""
         terms = Terms.of(tokens, self.forms)
         terms = join_phrases(terms, self.phrases, len(self.columns) - len(self.phrases))
         offsets = np.searchsorted(terms.rows, np.arange(len(tokens.lengths) + 1, dtype=np.int32))
-        counts = _marks(terms.ids, offsets, len(self.columns)) @ self._expansion
+        counts = marks(terms.ids, offsets, len(self.columns)) @ self._expansion
         counts.sort_indices()
         return counts
 
@@ -128,10 +126,12 @@ class Vectorizer:
     def _expansion(self) -> "scipy.sparse.csr_array":
         """Terms × words."""
         offsets = np.cumsum([0, *map(len, self.columns)])
-        return _marks(np.fromiter(chain.from_iterable(self.columns), np.int32), offsets, len(self.words))
+        return marks(np.fromiter(chain.from_iterable(self.columns), np.int32), offsets, len(self.words))
 
 
-def _marks(columns: np.ndarray, offsets: np.ndarray, width: int) -> "scipy.sparse.csr_array":
-    """A matrix with a 1 in each of the columns, which `offsets` divides into rows."""
-    entries = np.ones(len(columns), np.float32), columns, offsets.astype(np.int32)
-    return scipy.sparse.csr_array(entries, shape=(len(offsets) - 1, width))
+def in_batches(work: Callable[[pl.Series], Result], texts: pl.Series) -> list[Result]:
+    """The result for each batch of the texts, of which there is at least one."""
+    if len(texts) <= BATCH:
+        return [work(texts)]
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), MAX_THREADS)) as pool:  # Polars and NumPy let go of the GIL.
+        return list(pool.map(work, (texts.slice(start, BATCH) for start in range(0, len(texts), BATCH))))
