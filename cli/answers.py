@@ -13,6 +13,7 @@ from nqtm.cli.flags import JsonOption, ModelVersionOption, WorkspaceOption, flag
 from nqtm.cli.output import note, print_json, print_table, say
 
 if TYPE_CHECKING:
+    from nqtm.inference.predictor import Topic
     from nqtm.news.trends import TopicTrend, Trends
     from nqtm.topics.editing import Edited
 
@@ -36,12 +37,11 @@ def topics(
         print_json([asdict(topic) for topic in shown])
     elif examples:
         for topic in shown:
-            say(f"{topic.id}  {topic.name} ({topic.size:,})", "bold")
+            say(f"{topic.id}  {topic.name} ({topic.size:,}){_clarity_note(topic)}", "bold")
             for line in (", ".join(topic.words), *(f"- {example}" for example in topic.examples), ""):
                 say(line and f"    {line}")
     elif shown:
-        rows = [(topic.id, topic.name, topic.size, ", ".join(topic.words)) for topic in shown]
-        print_table(["Id", "Name", "Size", "Words"], rows)
+        print_topics(shown)
     hidden = f" Hidden: {', '.join(map(str, shown.hidden))}." if shown.hidden else ""
     note(f"Version {shown.version}: {len(shown)} shown.{hidden}")
 
@@ -62,7 +62,8 @@ def predict(
     if json:
         print_json(table.to_dicts())
     elif not output:
-        print_table(["Topic", "Name", "Confidence", "Text"], table.select("topic", "name", "confidence", "text").rows())
+        columns = ["topic", "name", "confidence", "typicality", "text"]
+        print_table([name.capitalize() for name in columns], table.select(columns).rows())
 
 
 def trends(
@@ -98,7 +99,7 @@ def report(
 
 def name(
     topic: Annotated[int, typer.Argument(metavar="ID", help="A topic's id.")],
-    text: Annotated[str, typer.Argument(help="Its name; '' gives it its own words back.")],
+    text: Annotated[str, typer.Argument(help="Its name; '' gives it its own name back.")],
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -124,6 +125,15 @@ def hide(
 ) -> None:
     """Hide topics. Their headlines get no topic."""
     _print_edited(nqtm.Project(workspace).hide(ids, undo=undo), json)
+
+
+def print_topics(shown: Sequence["Topic"], words: int | None = None) -> None:
+    rows = [(topic.id, topic.name, topic.size, topic.clarity_text, ", ".join(topic.words[:words])) for topic in shown]
+    print_table(["Id", "Name", "Size", "Clarity", "Words"], rows)
+
+
+def _clarity_note(topic: "Topic") -> str:
+    return "" if topic.clarity is None else f", clarity {topic.clarity_text}"
 
 
 def _print_edited(edited: Sequence["Edited"], json: bool) -> None:

@@ -47,7 +47,7 @@ class Remarks(logging.Handler):
     """Prints what the library logs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        note(with_flags(record.getMessage()))
 
 
 def print_json(value: Any) -> None:

@@ -8,6 +8,7 @@ import typer
 
 import nqtm
 from nqtm.base import options as declared
+from nqtm.cli.answers import print_topics
 from nqtm.cli.flags import JsonOption, SourcesArgument, WorkspaceOption, flags
 from nqtm.cli.output import note, print_json, print_table, say
 from nqtm.cli.texts import describe
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from nqtm.retraining.outcome import Outcome
 
 DEMO_WORKSPACE = Path("nqtm-demo")
-WORDS = 10
+WORDS = 7
 
 
 @flags(declared.RUN)
@@ -120,43 +121,45 @@ def rollback(workspace: WorkspaceOption = None, json: JsonOption = False) -> Non
 def print_outcome(project: "nqtm.Project", outcome: "Outcome", tell: Callable[[str], None], *, table: bool) -> None:
     for line in describe(outcome.ingest) if outcome.ingest else []:
         tell(line)
-    if outcome.topics:
-        tell(f"Trained on {outcome.headlines:,} headlines, of which {outcome.earlier:,} came earlier.")
-        if table:
-            _print_topics(outcome)
-    for line in [*_scores(outcome), *outcome.warnings, *_changes(outcome), *outcome.news()]:
+    if outcome.topics and table:
+        print()
+        print_topics(outcome.topics, WORDS)
+        print()
+    for line in [*_found(outcome), *_scores(outcome), *_changes(outcome), *outcome.warnings, *outcome.news()]:
         tell(line)
     if outcome.saved_settings:
         tell(_saved(project, list(outcome.saved_settings)))
     if outcome.run_page:
         tell(f"MLflow run: {outcome.run_page}")
         tell(f"Report: {outcome.report_page}")
-    elif outcome.run_id:
-        tell(f"MLflow run {outcome.run_id}. `nqtm up` serves the UI, and `nqtm report` writes the report to a file.")
+    for line in outcome.advice:
+        tell(line)
+    if outcome.run_id:
+        tell("Next: `nqtm topics --examples` shows each topic's texts, and `nqtm report` writes a page to send on.")
+        if not outcome.run_page:
+            tell(f"`nqtm up` serves the MLflow UI, where this is run {outcome.run_id}.")
 
 
 def _saved(project: "nqtm.Project", names: Sequence[str]) -> str:
     return f"Saved in {project.workspace / 'nqtm.toml'}, for later runs: {', '.join(names)}."
 
 
-def _print_topics(outcome: "Outcome") -> None:
-    rows = []
-    for topic in outcome.topics:
-        words = ", ".join(topic.words[:WORDS])
-        named = words if words.startswith(topic.name) else f"{topic.name}: {words}"
-        rows.append((topic.id, topic.size, *outcome.coherence.get(topic.id, (None, None)), named))
-    print()
-    print_table(["Id", "Size", "C_V", "NPMI", "Words"], rows)
-    print()
+def _found(outcome: "Outcome") -> list[str]:
+    if not outcome.topics:
+        return []
+    added = f" ({outcome.headlines - outcome.earlier:,} of them added now)" if outcome.earlier else ""
+    line = f"Found {len(outcome.topics)} topics in {outcome.headlines:,} texts{added}."
+    if mixed := sum(topic.mixed for topic in outcome.topics):
+        line += f" {mixed} {'is' if mixed == 1 else 'are'} marked mixed: such a topic may hold several subjects."
+    return [line]
 
 
 def _scores(outcome: "Outcome") -> list[str]:
     if not (metrics := outcome.metrics):
         return []
     lines = [
-        f"On {outcome.scored_on}: C_V {metrics['c_v']:.3f}, NPMI {metrics['npmi']:.3f}, "
-        f"coverage {metrics['coverage']:.0%} (random words: C_V {metrics['random_c_v']:.3f}, "
-        f"NPMI {metrics['random_npmi']:.3f}). TU {metrics['tu']:.3f}."
+        f"C_V {metrics['c_v']:.3f}: how much each topic's words go together in {outcome.scored_on}, from 0 to 1.",
+        f"TU {metrics['tu']:.3f}: how far the topics have words of their own, from 0 to 1.",
     ]
     if "nmi" in metrics:
         lines.append(f"Against the labels: NMI {metrics['nmi']:.3f}, purity {metrics['purity']:.3f}.")
@@ -170,5 +173,7 @@ def _scores(outcome: "Outcome") -> list[str]:
 
 
 def _changes(outcome: "Outcome") -> list[str]:
-    lists = {"New topics": outcome.new_topics, "Ended or merged": outcome.ended_topics}
-    return [f"{title}: {', '.join(map(str, ids))}." for title, ids in lists.items() if ids]
+    names = {topic.id: topic.name for topic in outcome.topics} | outcome.ended_names
+    lists = {"New topics": outcome.new_topics, "Topics that ended or were merged": outcome.ended_topics}
+    named = {title: [f"{topic} {names.get(topic, '(hidden)')}" for topic in ids] for title, ids in lists.items()}
+    return [f"{title}: {'; '.join(topics)}." for title, topics in named.items() if topics]

@@ -155,7 +155,7 @@ def _flattery_warnings(scores: list[Score]) -> list[str]:
     return [f"C_V flatters {_topics(flattered)}: by NPMI, the words occur together less than random words do."]
 
 
-def _word_warnings(given: list[list[str]], topics: list[TopicWords]) -> list[str]:
+def _word_warnings(given: list[list[str]], topics: Sequence[TopicWords]) -> list[str]:
     warnings = []
     unknown = [len(topic.words) - len(topic.missing) < 2 for topic in topics]
     if any(unknown):
@@ -197,6 +197,11 @@ class Assessment(BaseModel):
     too_small: bool  # By C_V or by NPMI, random words score about as well. The first warning says by which.
     warnings: list[str]
     topics: list[TopicAssessment]
+
+    @property
+    def unknown_topics(self) -> list[str]:
+        """Of the warnings, only that of topics whose words the reference lacks."""
+        return _word_warnings([topic.words for topic in self.topics], self.topics)
 
 
 def assess(

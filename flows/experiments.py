@@ -105,7 +105,7 @@ def reproduce(
     """Of the workspace's settings, only the reference and the device count: the paper decides the rest."""
     home = Workspace.find(workspace)
     settings = real_settings(home, **flags)
-    paper_settings = {"preset": "paper", "stop_words": (), "language": "en"}
+    paper_settings = {"preset": "paper", "stop_words": (), "keep_words": (), "language": "en"}
     settings = settings.model_copy(update=paper_settings | {"experiment": f"{settings.experiment}-reproduce"})
     with home.lock("grid"):
         windows = {name: fetch(home, name, data, yahoo, reading) for name in grid.corpora}

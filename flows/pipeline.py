@@ -5,7 +5,7 @@ from typing import Any
 
 from prefect import flow, get_run_logger
 
-from nqtm.base.options import RUN, TRAINING, ReadOptions, among, reading, taking
+from nqtm.base.options import RUN, TRAINING, WORD_LISTS, ReadOptions, among, reading, taking
 from nqtm.base.progress import progress
 from nqtm.errors import InputError, ServiceError
 from nqtm.flows.context import (
@@ -45,7 +45,7 @@ def full_pipeline(sources: list[str] | str | None = None, workspace: str | None 
     cancel_missed_runs()
     with in_users_folder():
         home, given = Workspace.find(workspace), real_sources(sources)
-        flags = among(options, TRAINING) | {"stop_words": words_or_file(options.get("stop_words"))}
+        flags = among(options, TRAINING) | {name: words_or_file(options.get(name)) for name in WORD_LISTS}
         real_settings(home, **flags)  # A slip is refused before any wait.
         if options.get("demo"):
             given = [demo_source(home, given, shared_registry=bool(remote_uri(home)))]

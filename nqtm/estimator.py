@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -19,11 +19,12 @@ from nqtm.errors import InputError
 from nqtm.fitting.embeddings import Embedder, lasting_sample
 from nqtm.fitting.persistence import DECODER_ARRAYS, SavedModel, reading_model, write_model
 from nqtm.inference.encoder import Floats
-from nqtm.inference.predictor import Predictor, Topic
+from nqtm.inference.predictor import Predictor, Topic, inputs_of
 from nqtm.inference.texts import as_texts
 from nqtm.model.presets import PRESETS
 from nqtm.text.corpus import Corpus, TextSettings
-from nqtm.topics.words import describe, top_words
+from nqtm.topics.description import describe
+from nqtm.topics.words import top_words
 
 
 class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -47,19 +48,23 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     stop_words : sequence of str
         Words to ignore, beside those of the texts' languages.
     language : str
-        Language codes such as "en" or "de,fr", or "auto".
+        Language codes such as "en" or "de,fr", or "auto". "none" uses no stop list, no stems and no word vectors.
     embedding_model : str or path
         For "semantic": the name or the folder of a sentence-transformers model.
     cache_dir : path or None
         For "semantic": where embeddings are kept between fits. None keeps none.
     epochs : int or None
         How long to train with NQTM's loss, if not as long as the preset does.
+    outliers : float
+        `predict` gives no topic to a text that is less typical than this share of the training texts, such as 0.05.
+    keep_words : sequence of str
+        Words that are never stop words, such as "why".
 
     Attributes
     ----------
     n_topics_ : int
     topics_ : list of Topic
-        Each has an id, a name, words, a size and examples.
+        Each has an id, a name, words, a size, examples and a clarity.
     components_ : array of topics × words
         The weights that rank each topic's words. A row sums to 1.
     vocabulary_ : dict
@@ -85,6 +90,8 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         embedding_model: str | Path = "sentence-transformers/all-MiniLM-L6-v2",
         cache_dir: str | Path | None = None,
         epochs: int | None = None,
+        outliers: float = 0.0,
+        keep_words: Sequence[str] = (),
     ) -> None:
         self.n_topics = n_topics
         self.preset = preset
@@ -96,13 +103,15 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.embedding_model = embedding_model
         self.cache_dir = cache_dir
         self.epochs = epochs
+        self.outliers = outliers
+        self.keep_words = keep_words
 
     def text_settings(self) -> TextSettings:
         """How this model turns texts into words."""
         self._check_settings()
         style = PRESETS[self.preset].text_style
         min_df = self.min_df if self.min_df == "auto" else int(self.min_df)
-        return TextSettings(style=style, min_df=min_df, stop_words=tuple(self.stop_words), language=self.language)
+        return TextSettings(style, min_df, tuple(self.stop_words), self.language, tuple(self.keep_words))
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
         """Find the topics of the texts `X`. `y` is ignored."""
@@ -150,8 +159,10 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             texts = corpus.vectorizer.tokenizer.prepare(corpus.texts.gather(rows)).to_list()
             cache_dir = None if self.cache_dir is None else Path(self.cache_dir)
             embeddings = Embeddings(rows, Embedder(str(self.embedding_model), cache_dir, str(device)).embed(texts))
+        with_vectors = preset.taught and corpus.summary.english and self.language.strip().lower() != "none"
+        inputs = inputs_of(corpus.counts, corpus.tokens if with_vectors else None)
         fitted = fit_network(
-            corpus.counts,
+            inputs,
             n_topics,
             preset,
             int(check_random_state(self.random_state).randint(2**31 - 1)),
@@ -160,17 +171,30 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             embeddings=embeddings,
             checkpoint=checkpoint,
         )
-        topics, self.components_ = describe(corpus, fitted.encoder, None if preset.taught else fitted.beta)
+        beta = None if preset.taught else fitted.beta
+        predictor, self.components_ = describe(
+            corpus, inputs, fitted.encoder, fitted.clarity, beta, float(self.outliers)
+        )
         self.beta_, self.decoder_shift_, self.codebook_ = fitted.beta, fitted.decoder_shift, fitted.codebook
         self.history_, self._seconds_resumed = fitted.history, fitted.seconds_resumed
-        self.predictor_: Predictor = Predictor(corpus.vectorizer, fitted.encoder, topics)
+        self.predictor_: Predictor = predictor
         if checkpoint:
             discard(checkpoint)
         return self
 
     def predict(self, X: Iterable[Any]) -> NDArray[np.int64]:
-        """Each text's topic, or -1 if it has no known word."""
-        return self._predictor.assign(_column(X)).topic
+        """Each text's topic, or -1 if it has no known word or is an outlier."""
+        self._check_settings()
+        predictor = self._predictor
+        try:
+            return predictor.with_outliers(float(self.outliers)).assign(_column(X)).topic
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def typicality(self, X: Iterable[Any]) -> Floats:
+        """For each text, the share of the training texts that are less typical. NaN for a model of release 0.1.0."""
+        found, typicality = self._predictor.assign_with_typicality(_column(X))
+        return np.full_like(found.confidence, np.nan) if typicality is None else typicality
 
     def transform(self, X: Iterable[Any]) -> Floats:
         """Texts × topics, with rows that sum to 1. A row's largest share is the confidence of `predict`."""
@@ -209,9 +233,11 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | Path) -> None:
         """Write the model to a folder of JSON and safetensors files, which takes the place of a model that is there."""
-        predictor = self._predictor
+        predictor = replace(self._predictor, outliers=float(self.outliers))
         settings = self.get_params() | {
             "stop_words": list(self.stop_words),
+            "keep_words": list(self.keep_words),
+            "outliers": float(self.outliers),
             "embedding_model": str(self.embedding_model),
         }
         del settings["device"], settings["cache_dir"]  # These describe a machine, and a model travels.
@@ -225,7 +251,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Read what `save` wrote. Nothing in the folder is run."""
         with reading_model(Path(path)) as saved:
             model = cls(**saved.settings)
-            model.stop_words = tuple(model.stop_words)
+            model.stop_words, model.keep_words = tuple(model.stop_words), tuple(model.keep_words)
             model.history_, model.predictor_ = saved.history, saved.predictor
             for name in DECODER_ARRAYS:
                 setattr(model, f"{name}_", saved.decoder[name])
@@ -254,9 +280,10 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         _check_whole_number("epochs", self.epochs, 1, None)
         if not isinstance(self.random_state, np.random.RandomState):
             _check_whole_number("random_state", self.random_state, 0, None, most=2**32 - 1)
-        words = self.stop_words
-        if isinstance(words, str) or not isinstance(words, Collection) or not all(isinstance(w, str) for w in words):
-            raise InputError(f"stop_words is {words!r}, but must be a list of words; `language` picks the usual ones.")
+        if not (isinstance(self.outliers, Real) and 0 <= float(self.outliers) < 1):
+            raise InputError(f"outliers is {self.outliers!r}, but must be a share from 0 to under 1, such as 0.05.")
+        _check_words("stop_words", self.stop_words, "; `language` picks the usual ones")
+        _check_words("keep_words", self.keep_words)
 
 
 def _column(texts: Iterable[Any]) -> pl.Series:
@@ -272,3 +299,8 @@ def _check_whole_number(name: str, value: object, least: int, *others: object, m
         bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         choices = ", or ".join([f"a whole number {bounds}", *map(repr, others)])
         raise InputError(f"{name} is {value!r}, but must be {choices}.")
+
+
+def _check_words(name: str, words: object, hint: str = "") -> None:
+    if isinstance(words, str) or not isinstance(words, Collection) or not all(isinstance(w, str) for w in words):
+        raise InputError(f"{name} is {words!r}, but must be a list of words{hint}.")

@@ -19,8 +19,8 @@ from nqtm.base import options as declared
 from nqtm.base.options import among, parse_span, reading, resources, selecting, taking
 from nqtm.base.records import Records
 from nqtm.errors import InputError
-from nqtm.inference.edits import Edits, label
-from nqtm.inference.predictor import Predictor, read_topics
+from nqtm.inference.edits import Edits
+from nqtm.inference.predictor import read_topics
 from nqtm.inference.texts import as_texts
 from nqtm.news.trends import Period, Trends, champion_trends
 from nqtm.sources.files import absolute, locate, words_or_file
@@ -33,6 +33,7 @@ from nqtm.store.headlines import Store
 from nqtm.store.results import IngestResult
 from nqtm.topics import editing
 from nqtm.topics.assignments import in_topic
+from nqtm.topics.labelling import label_texts
 from nqtm.tracking import champion
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
@@ -73,7 +74,7 @@ class Project:
     >>> topics = project.topics()
     >>> edited = project.name(topics[0].id, "Declined payments")
     >>> project.predict(["My card was declined"]).columns
-    ['text', 'topic', 'name', 'confidence']
+    ['text', 'topic', 'name', 'confidence', 'typicality']
     """
 
     def __init__(self, workspace: str | Path | None = None) -> None:
@@ -125,7 +126,7 @@ class Project:
     def topics(
         self, *, model_version: int | None = None, search: str | None = None, output: str | Path | None = None
     ) -> editing.Topics:
-        """The champion's topics, each with its `id`, `name`, `words`, `size` and `examples`.
+        """The champion's topics, each with its `id`, `name`, `words`, `size`, `examples` and `clarity`.
 
         `search` keeps those that have it in their name or words. `output` is a file to write their words to.
         """
@@ -146,7 +147,7 @@ class Project:
         model_version: int | None = None,
         **options: Any,
     ) -> pl.DataFrame:
-        """A row for each text, with its `text`, `topic`, `name` and `confidence`. One with no topic has nulls and 0.
+        """A row for each text, with its `text`, `topic`, `name`, `confidence` and `typicality`. Some get no topic.
 
         `texts` is a list or a column of them, or the name of a file or a URL. `output` is a .csv, .xlsx or .parquet
         file to write: the texts, or the file's whole table, with the topics added.
@@ -169,7 +170,8 @@ class Project:
             except ValueError as error:
                 raise InputError(str(error)) from None
         stored = champion.stored_version(self._workspace, self.settings(), model_version)
-        labels = label(Predictor.load(stored.folder), self._edits(), column)
+        share = self._workspace.settings(outliers=options["outliers"]).outliers if "outliers" in options else None
+        labels = label_texts(stored.folder, self._edits(), column, share)
         written = f" Written to {output}, as {', '.join(write_table(table, labels, Path(output)))}." if output else ""
         counts = f"{labels['topic'].count():,} of {len(labels):,}"
         logging.getLogger(__name__).info(
@@ -448,8 +450,7 @@ class Project:
         from nqtm.deployments import calling
 
         given = among(options, declared.TRAINING)
-        if "stop_words" in given:
-            given["stop_words"] = words_or_file(given["stop_words"])
+        given |= {name: words_or_file(words) for name, words in among(given, declared.WORD_LISTS).items()}
         settings, named = self._workspace.settings(**given), list(map(absolute, _listed(sources)))
         for source in named:
             if not is_web(source):

@@ -58,7 +58,7 @@ class CellTasks:
 
     def identity(self, *more: object) -> str:
         """Grids that have this in common give any cell the same result."""
-        shared = self.settings.model_dump(include={"stop_words", "language", "embedding_model"})
+        shared = self.settings.model_dump(include={"stop_words", "keep_words", "language", "embedding_model"})
         return fingerprint(more, shared, self._reference_key, self._vectors_key, code_hash(*TRAINING_CODE))
 
     def scored_on(self) -> str:

@@ -48,7 +48,8 @@ def test_the_topics_are_the_subjects(model):
     assert [topic.size for topic in model.topics_] == [81] * 3
     for topic in model.topics_:
         assert len(set(topic.words)) == 15
-        assert topic.name.startswith(topic.words[0])
+        assert topic.name.lower().split()[0].strip(",") in " ".join(topic.words)
+        assert not topic.mixed
         assert len(set(topic.examples)) == 5
         assert set(topic.examples) <= set(TEXTS)
         assert set(model.predict(topic.examples + topic.words[:12])) == {topic.id}
@@ -69,7 +70,7 @@ def test_components_rank_the_words_of_the_vocabulary(model):
 
 
 def test_transform_agrees_with_predict_and_unknown_texts_get_no_topic(model):
-    texts = [*TEXTS[:3], "zebra", "", None, "the"]
+    texts = [*TEXTS[:3], "xqzjv", "", None, "the"]
     theta, (topics, confidence) = model.transform(texts), model.predictor_.assign(texts)
     np.testing.assert_allclose(theta.sum(1), 1, rtol=1e-5)
     np.testing.assert_allclose(theta[3:], 1 / 3)
@@ -80,8 +81,10 @@ def test_transform_agrees_with_predict_and_unknown_texts_get_no_topic(model):
 
 
 def test_a_text_of_two_subjects_has_less_confidence(model):
-    pure, mixed = model.transform(["storm flood rain snow", "storm flood bank inflation"]).max(1)
-    assert mixed < pure - 0.1
+    weather, markets = (SUBJECTS[name].split() for name in ("weather", "markets"))
+    pure = model.transform([" ".join(weather[start : start + 4]) for start in range(12)]).max(1)
+    mixed = model.transform([" ".join([*weather[at : at + 2], *markets[at : at + 2]]) for at in range(12)]).max(1)
+    assert mixed.mean() < pure.mean() - 0.1
 
 
 def test_a_texts_result_does_not_depend_on_the_texts_beside_it(model):

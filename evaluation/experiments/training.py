@@ -81,7 +81,7 @@ class Job:
                         seconds=seconds() + model._seconds_resumed,
                         tu_by_epoch=[epoch.tu for epoch in model.history_],
                     )
-                    topics = model.predictor_.encoder.likeliest(corpus.counts)[0]
+                    topics = model.predictor_.outputs(corpus.texts)[0]
                     shares = model.transform(corpus.texts.gather(corpus.rows[sample]))
                 model.save(folder / MODEL)
             else:

@@ -53,7 +53,21 @@ class SettingOptions:
     stop_words: Annotated[
         tuple[str, ...], Help("More words to ignore, apart by commas. A run also takes a file.", "a list of words")
     ] = ()
-    language: Annotated[str, Help("Language codes such as en or de,fr; auto detects them.", "language codes")] = "auto"
+    keep_words: Annotated[
+        tuple[str, ...],
+        Help("Words that are never stop words, apart by commas. A run also takes a file.", "a list of words"),
+    ] = ()
+    language: Annotated[
+        str, Help("Language codes such as en or de,fr; auto detects them; none uses no stop list.", "language codes")
+    ] = "auto"
+    outliers: Annotated[
+        float,
+        Interval(ge=0, lt=1),
+        Help(
+            "Give no topic to texts less typical than this share of the training texts.",
+            "a share from 0 to under 1, such as 0.05",
+        ),
+    ] = 0.0
     embedding_model: Annotated[
         str, Help("For semantic: an embedding model's name or folder.", "a sentence-embedding model's name or folder")
     ] = "sentence-transformers/all-MiniLM-L6-v2"
@@ -170,10 +184,12 @@ OPTIONS = {
 # Which options each use case takes. Programs may give the flow those of RUN by place, so new ones go at its end.
 READING, SELECTING, RESOURCES = (tuple(f.name for f in fields(group)) for group in (ReadOptions, Selection, Resources))
 GRID_TRAINING = ("reference", "device", "window_days", "min_df", "stop_words", "language", "embedding_model")
-TRAINING = ("topics", "preset", "seed", *GRID_TRAINING)
-RUN = (*TRAINING, *READING, "fresh", "demo")
+_FIRST_TRAINING, LATER_TRAINING = ("topics", "preset", "seed", *GRID_TRAINING), ("outliers", "keep_words")
+TRAINING = (*_FIRST_TRAINING, *LATER_TRAINING)
+RUN = (*_FIRST_TRAINING, *READING, "fresh", "demo", *LATER_TRAINING)
 BACKFILL = (*TRAINING, *READING)
-PREDICTING = ("text_column", "sheet", "encoding")
+WORD_LISTS = ("stop_words", "keep_words")
+PREDICTING = ("text_column", "sheet", "encoding", "outliers")
 KEEPING = ("keep_versions", "keep_days")
 SCHEDULE = ("retrain", "poll", "gc", "timezone", "min_headlines", "min_new", *KEEPING, "training_pool", "webhook")
 SWEEP = (*GRID_TRAINING, *RESOURCES, *READING)

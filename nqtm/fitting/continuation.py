@@ -25,7 +25,7 @@ def start_from(earlier: Predictor, corpus: Corpus, seen: NDArray[np.bool_] | Non
         trust[~seen] = UNSEEN
 
     def assign(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats]:
-        outputs, confidence = earlier.encoder.likeliest(earlier.vectorizer.transform(corpus.texts.gather(rows)))
+        outputs, confidence = earlier.outputs(corpus.texts.gather(rows))
         return outputs, confidence * trust[rows]
 
     return Start(earlier.encoder, np.array(columns, np.int64), assign)

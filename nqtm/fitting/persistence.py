@@ -17,7 +17,7 @@ from nqtm.inference.encoder import Floats
 from nqtm.inference.predictor import Predictor
 from nqtm.model.presets import Epoch
 
-FORMAT = 1  # of the two files below; the predictor's have their own
+FORMAT = 2  # of the two files below; the predictor's have their own. It added two settings.
 MODEL_FILE = "model.json"
 DECODER_FILE = "decoder.safetensors"
 DECODER_ARRAYS = ("components", "beta", "decoder_shift", "codebook")

@@ -57,6 +57,7 @@ class Edits:
                 name=self.names.get(shown, parts[0].name),
                 size=sum(part.size for part in parts),
                 words=_interleave([part.words for part in parts]),
+                clarity=_mean_clarity(parts),
                 examples=_interleave([part.examples for part in parts]),
             )
             for shown, parts in sorted(groups.items())
@@ -65,16 +66,25 @@ class Edits:
 
 
 def label(predictor: Predictor, edits: Edits, texts: Iterable[str | None]) -> pl.DataFrame:
-    """The topic, its name and the confidence, a row for each text. A text with no topic has null, null and 0."""
-    assignment = predictor.assign(texts)
+    """Each text's topic, name, confidence and typicality. With no topic, the first three are null, null and 0."""
+    assignment, typicality = predictor.assign_with_typicality(texts)
     names = {topic.id: topic.name for topic in edits.apply(predictor.topics)}
-    raw = pl.DataFrame({"topic": assignment.topic, "confidence": assignment.confidence})
+    raw = pl.DataFrame(assignment._asdict() | {"typicality": typicality})
     topic = edits.shown_ids(pl.col("topic").cast(pl.Int64))
     return raw.select(
         topic=topic,
         name=topic.replace_strict(names, default=None, return_dtype=pl.String),
         confidence=pl.when(topic.is_null()).then(0.0).otherwise(pl.col("confidence").cast(pl.Float64)),
+        typicality=pl.col("typicality").cast(pl.Float64).round(3),
     )
+
+
+def _mean_clarity(parts: list[Topic]) -> float | None:
+    """A user who merges topics says that they are one subject, so the whole is as clear as its parts."""
+    known = [(part.clarity, part.size + 1) for part in parts if part.clarity is not None]
+    if not known:
+        return None
+    return round(sum(clarity * size for clarity, size in known) / sum(size for _, size in known), 2)
 
 
 def _interleave(lists: list[list[str]]) -> list[str]:

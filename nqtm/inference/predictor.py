@@ -2,37 +2,68 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from .encoder import Encoder, Floats
+from .encoder import Encoder, Floats, Inputs
 from .texts import as_texts
-from .vectorizer import Vectorizer
+from .tokenizer import Tokens
+from .vectorizer import Vectorizer, in_batches
+from .vectors import REQUIREMENTS, vectors_of
 
-FORMAT = 1  # of the two files below
+FORMAT = 2  # of the two files below. It added the word vectors' layer, typicality, clarity and `outliers`.
 TOPICS_FILE = "topics.json"
 ENCODER_FILE = "encoder.safetensors"
 NO_TOPIC = -1
+MIXED = 0.45  # A topic of less clarity is called mixed.
+_TYPICAL = "typical."  # before the names of `Typical`'s arrays in the encoder's file
 
 
 @dataclass(frozen=True)
 class Topic:
-    """`words` and `examples` come best first. `size` counts the texts given for training, repeats included."""
+    """`words` and `examples` come best first. `size` counts the texts given for training, repeats included.
+
+    `clarity` goes from 0, for texts that have little in common, to 1 for one clear subject. Release 0.1.0 had none.
+    """
 
     id: int
     name: str
     words: list[str]
     size: int
     examples: list[str]
+    clarity: float | None = None
+
+    @property
+    def mixed(self) -> bool:
+        """Whether it is likely to hold several subjects, or none."""
+        return self.clarity is not None and self.clarity < MIXED
+
+    @property
+    def clarity_text(self) -> str:
+        """Such as "0.82" or "0.31 mixed"."""
+        return "" if self.clarity is None else f"{self.clarity:.2f}{' mixed' * self.mixed}"
+
+
+@dataclass(frozen=True)
+class Typical:
+    """How well the training texts fitted their topics. A text's fit is its cosine to its topic's mean meaning.
+
+    A model without word vectors has no `centroids`, and goes by its confidence and by how many words it knows.
+    """
+
+    quantiles: Floats  # of the training texts' fits, evenly from the least to the best
+    unlike: Floats  # one number: under 5% of new texts of the same kind would fit worse
+    centroids: Floats | None = None  # topics × dimensions
 
 
 class Assignment(NamedTuple):
-    """For each text, the id of its topic and that topic's share of it; -1 and 0 if it has no known word."""
+    """For each text: its topic's id, and that topic's share of it. A text with no topic has -1 and 0."""
 
     topic: NDArray[np.int64]
     confidence: Floats
@@ -45,41 +76,110 @@ class Predictor:
     vectorizer: Vectorizer
     encoder: Encoder
     topics: list[Topic]
+    typical: Typical | None = None
+    outliers: float = 0.0  # A text whose typicality is under this gets no topic.
+
+    @property
+    def requirements(self) -> list[str]:
+        """The distributions that this model needs, beside those that all do."""
+        of_vectors = REQUIREMENTS if self.encoder.w0 is not None else ()
+        return [*of_vectors, *(["nltk"] if self.vectorizer.tokenizer.style == "nltk" else [])]
+
+    def with_outliers(self, share: float) -> Self:
+        if share and self.typical is None:
+            raise ValueError("This model is of release 0.1.0, and cannot tell `outliers`: retrain it first.")
+        return replace(self, outliers=share)
+
+    def outputs(self, texts: pl.Series) -> tuple[NDArray[np.int64], Floats]:
+        """Each text's place in `topics`, outlier or not, and its confidence: -1 and 0 with no known word."""
+        parts = in_batches(lambda batch: self.encoder.likeliest(self.read(batch)), texts)
+        outputs, confidence = map(np.concatenate, zip(*parts, strict=True))
+        return outputs, confidence
 
     def assign(self, texts: Iterable[Any]) -> Assignment:
-        outputs, confidence = self.encoder.likeliest(self.vectorizer.transform(as_texts(texts)))
+        return self.assign_with_typicality(texts)[0]
+
+    def assign_with_typicality(self, texts: Iterable[Any]) -> tuple[Assignment, Floats | None]:
+        """A text's typicality is the share of training texts that are less typical. Release 0.1.0 had none."""
+        parts = in_batches(lambda batch: self.fit_of(self.read(batch)), as_texts(texts))
+        outputs, confidence, fit = (np.concatenate(part) for part in zip(*parts, strict=True))
         ids = np.array([*(topic.id for topic in self.topics), NO_TOPIC], np.int64)  # The output -1 finds the last.
-        return Assignment(ids[outputs], confidence)
+        if self.typical is None:
+            return Assignment(ids[outputs], confidence), None
+        typicality = self.typicality(fit)
+        outputs[typicality < self.outliers] = NO_TOPIC
+        return Assignment(ids[outputs], confidence * (outputs >= 0)), typicality
 
     def distributions(self, texts: Iterable[Any]) -> Floats:
         """Texts × topics, with rows that sum to 1."""
-        counts = self.vectorizer.transform(as_texts(texts))
-        result = np.empty((counts.shape[0], len(self.topics)), np.float32)
-        for rows, theta in self.encoder.distributions(counts):
+        inputs = self.read(as_texts(texts))
+        result = np.empty((len(inputs), len(self.topics)), np.float32)
+        for rows, theta, _ in self.encoder.distributions(inputs):
             result[rows] = theta
         return result
+
+    def read(self, texts: pl.Series) -> Inputs:
+        tokens = self.vectorizer.tokenizer.tokenize(texts)
+        return inputs_of(self.vectorizer.count(tokens), tokens if self.encoder.w0 is not None else None)
+
+    def fit_of(self, inputs: Inputs) -> tuple[NDArray[np.int64], Floats, Floats]:
+        """Each text's output, that output's share, and how well the text fits it: -1, 0 and -1 with no known word."""
+        outputs = np.empty(len(inputs), np.int64)
+        share, fit = np.empty((2, len(inputs)), np.float32)
+        centroids = self.typical.centroids if self.typical else None
+        for rows, theta, meanings in self.encoder.distributions(inputs):
+            outputs[rows], share[rows] = theta.argmax(1), theta.max(1)
+            if meanings is not None and centroids is not None:
+                fit[rows] = np.einsum("ij,ij->i", meanings, centroids[outputs[rows]])
+            else:
+                words = np.diff(inputs.counts.indptr)[rows]
+                fit[rows] = share[rows] * words / (words + 1)
+        unknown = ~inputs.known()
+        outputs[unknown], share[unknown], fit[unknown] = NO_TOPIC, 0, -1
+        return outputs, share, fit
+
+    def typicality(self, fit: Floats) -> Floats:
+        assert self.typical is not None
+        quantiles = self.typical.quantiles
+        return (np.searchsorted(quantiles, fit) / len(quantiles)).astype(np.float32)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.vectorizer.save(folder)
-        layers = {layer.name: getattr(self.encoder, layer.name) for layer in fields(self.encoder)}
-        (folder / ENCODER_FILE).write_bytes(save(layers))
-        document = {"format": FORMAT, "topics": [asdict(topic) for topic in self.topics]}
+        typical = vars(self.typical) if self.typical else {}
+        arrays = vars(self.encoder) | {_TYPICAL + name: part for name, part in typical.items()}
+        (folder / ENCODER_FILE).write_bytes(save({name: part for name, part in arrays.items() if part is not None}))
+        document = {"format": FORMAT, "outliers": self.outliers, "topics": [asdict(topic) for topic in self.topics]}
         (folder / TOPICS_FILE).write_text(json.dumps(document, ensure_ascii=False, indent=1), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         folder = Path(folder)
-        topics = read_topics(folder)
-        return cls(Vectorizer.load(folder), Encoder(**load_file(folder / ENCODER_FILE)), topics)
+        document, arrays = _read_document(folder), load_file(folder / ENCODER_FILE)
+        typical = {name.removeprefix(_TYPICAL): arrays.pop(name) for name in list(arrays) if name.startswith(_TYPICAL)}
+        topics = [Topic(**topic) for topic in document["topics"]]
+        extras = Typical(**typical) if typical else None, document.get("outliers", 0.0)
+        return cls(Vectorizer.load(folder), Encoder(**arrays), topics, *extras)
+
+
+def inputs_of(counts: Any, tokens: Tokens | None) -> Inputs:
+    """With `tokens`, for an encoder that knows words from outside."""
+    if tokens is None:
+        return Inputs(counts)
+    found = vectors_of(tokens.forms)
+    return Inputs(counts, tokens.matrix(np.float32), found.vectors, found.telling)
 
 
 def read_topics(folder: Path) -> list[Topic]:
     """A stored model's topics, without its weights."""
-    document = json.loads((folder / TOPICS_FILE).read_text(encoding="utf-8"))
+    return [Topic(**topic) for topic in _read_document(folder)["topics"]]
+
+
+def _read_document(folder: Path) -> dict[str, Any]:
+    document: dict[str, Any] = json.loads((folder / TOPICS_FILE).read_text(encoding="utf-8"))
     if document["format"] > FORMAT:
         raise ValueError(
             f"The model in {folder} has format {document['format']}, and this nqtm reads formats up to {FORMAT}: "
             "upgrade nqtm."
         )
-    return [Topic(**topic) for topic in document["topics"]]
+    return document

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Protocol, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, normalize
+
+from nqtm.inference.encoder import Inputs
 
 Rows = NDArray[np.int64]
+
+CENTRING_TEXTS = 20_000
 
 
 class CountMatrix(Protocol):
@@ -39,10 +43,10 @@ class Bags:
     def of(cls, matrix: CountMatrix, device: torch.device) -> Self:
         words = torch.tensor(matrix.indices, dtype=torch.int64, device=device)
         counts = torch.tensor(matrix.data, dtype=torch.float32, device=device)
-        return cls._within(matrix.indptr.astype(np.int64), words, counts, matrix.shape[1])
+        return cls.within(matrix.indptr.astype(np.int64), words, counts, matrix.shape[1])
 
     @classmethod
-    def _within(cls, bounds: Rows, words: Tensor, counts: Tensor, n_words: int) -> Self:
+    def within(cls, bounds: Rows, words: Tensor, counts: Tensor, n_words: int) -> Self:
         offsets = torch.as_tensor(bounds, device=words.device)
         texts = torch.repeat_interleave(offsets.diff(), output_size=len(words))
         return cls(words, counts, texts, offsets, bounds, n_words)
@@ -63,7 +67,7 @@ class Bags:
     def T(self) -> "Bags":
         order = self.words.argsort(stable=True)
         sizes = torch.bincount(self.words, minlength=self.n_words).cpu().numpy()
-        return self._within(np.append(0, sizes.cumsum()), self.texts[order], self.counts[order], len(self))
+        return self.within(np.append(0, sizes.cumsum()), self.texts[order], self.counts[order], len(self))
 
     @cached_property
     def by_entry(self) -> Self:
@@ -92,7 +96,7 @@ class Bags:
         bounds = np.append(0, sizes.cumsum())
         entries = torch.as_tensor(np.repeat(self.bounds[rows] - bounds[:-1], sizes), device=self.device)
         entries += torch.arange(len(entries), device=self.device)
-        return self._within(bounds, self.words[entries], self.counts[entries], self.n_words)
+        return self.within(bounds, self.words[entries], self.counts[entries], self.n_words)
 
     def batches(self, size: int) -> Iterator[tuple[slice, Self]]:
         """Runs of at most `size` texts, all about as long, since a short last one would spoil the normalisation."""
@@ -108,3 +112,39 @@ class Bags:
                 bounds=self.bounds[start : stop + 1] - first,
             )
             yield slice(start, stop), batch
+
+
+@dataclass(frozen=True)
+class Texts:
+    """What the encoder reads of some texts: their words, and, to find their meanings by, all their forms."""
+
+    words: Bags
+    forms: Bags | None = None
+    vectors: Tensor | None = None  # forms × dimensions
+    centre: Tensor | None = None  # the mean direction of the corpus's texts
+
+    @classmethod
+    def of(cls, inputs: Inputs, device: torch.device) -> Self:
+        words = Bags.of(inputs.counts, device)
+        if inputs.forms is None:
+            return cls(words)
+        forms, vectors = Bags.of(inputs.forms, device), torch.as_tensor(inputs.vectors, device=device)
+        some = forms.take(np.arange(0, len(forms), 1 + len(forms) // CENTRING_TEXTS))
+        return cls(words, forms, vectors, normalize(some @ vectors).mean(0))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def meanings(self) -> Tensor | None:
+        """Texts × dimensions, as `Inputs.meanings` has them."""
+        if self.forms is None or self.vectors is None or self.centre is None:
+            return None
+        return normalize(normalize(self.forms @ self.vectors).sub_(self.centre))
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, words=self.words.take(rows), forms=self.forms and self.forms.take(rows))
+
+    def batches(self, size: int) -> Iterator[tuple[slice, Self]]:
+        forms = (batch for _, batch in self.forms.batches(size)) if self.forms else repeat(None)
+        for (rows, words), own in zip(self.words.batches(size), forms, strict=False):
+            yield rows, replace(self, words=words, forms=own)

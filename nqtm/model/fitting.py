@@ -11,15 +11,17 @@ from torch import Tensor
 
 from nqtm.base.progress import progress
 from nqtm.errors import InputError
-from nqtm.inference.encoder import Encoder
+from nqtm.inference.encoder import Encoder, Inputs
 from nqtm.model import warm_start
-from nqtm.model.bags import Bags, CountMatrix, Rows
+from nqtm.model.bags import Bags, CountMatrix, Rows, Texts
 from nqtm.model.checkpoint import Checkpoint
+from nqtm.model.clarity import clarities
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.device import Randomness
 from nqtm.model.network import Network
 from nqtm.model.presets import Epoch, Preset
 from nqtm.model.teacher.clustering import cluster, count_topics, pilot_view
+from nqtm.model.teacher.meanings import Meanings, with_meanings
 from nqtm.model.teacher.views import consensus
 from nqtm.model.training import TopicLoss, Trainer
 from nqtm.model.warm_start import Start
@@ -39,6 +41,7 @@ class Fitted:
     codebook: NDArray[np.float32]
     beta: NDArray[np.float32]
     decoder_shift: NDArray[np.float32]
+    clarity: list[float]  # of each topic
     history: list[Epoch]
     seconds_resumed: float  # what earlier processes spent on the work that a checkpoint kept
 
@@ -52,7 +55,7 @@ class Embeddings:
 
 
 def fit_network(
-    counts: CountMatrix,
+    inputs: Inputs | CountMatrix,
     n_topics: int | None,
     preset: Preset,
     seed: int,
@@ -68,8 +71,10 @@ def fit_network(
     The fit goes on from the file `checkpoint` if that is of the same fit, and keeps it current. The file is left for
     the caller to `discard`, who may have long work of its own to do before the result is safe.
     """
+    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+    counts = inputs.counts
     check_size(counts.shape[0], n_topics)
-    corpus, random = Bags.of(counts, device), Randomness(seed, device)
+    corpus, random = Texts.of(inputs, device), Randomness(seed, device)
     lesson, training = preset.lesson, preset.training
     if lesson is None:
         start = None
@@ -78,36 +83,41 @@ def fit_network(
     rows = embeddings.rows if embeddings else random.sample(len(corpus), warm_start.TEXTS if start else TEACHER_TEXTS)
     sample = corpus.take(rows)
 
-    def inputs() -> Iterator[object]:
+    def identity() -> Iterator[object]:
         yield from (counts.shape, counts.indptr, counts.indices, counts.data, rows, embeddings and embeddings.vectors)
         yield from (n_topics, preset, seed, getattr(topic_loss, "__qualname__", None))
+        if inputs.forms is not None:
+            yield from (inputs.forms.indptr, inputs.forms.indices, inputs.vectors)
         if start:
             yield from (*vars(start.encoder).values(), start.columns, *start.assign(rows))
 
-    file = Checkpoint(checkpoint, device, inputs) if checkpoint else None
+    file = Checkpoint(checkpoint, device, identity) if checkpoint else None
     resumed = file.read() if file else None
     if resumed:  # The trainer takes the weights and the targets from the snapshot.
         network, targets = _new_network(corpus, resumed.position.n_topics, preset, random), None
     elif lesson is None:
-        network, targets = _new_network(corpus, n_topics or _count(sample, random), preset, random), None
+        network, targets = _new_network(corpus, n_topics or _count(sample.words, None, random), preset, random), None
     else:
         with progress("Finding topics"):
-            vectors = torch.as_tensor(embeddings.vectors, device=device) if embeddings else None
+            embedded = torch.as_tensor(embeddings.vectors, device=device) if embeddings else None
+            meanings = Meanings.of(sample, embedded)
             if start is None:
-                count = n_topics or _count(sample, random)
-                targets = cluster(consensus(sample, count, random, vectors), count, random)
+                count = n_topics or _count(sample.words, meanings, random)
+                view = with_meanings(consensus(sample.words, count, random), meanings, random)
+                targets = cluster(view, count, random)
                 network = _new_network(corpus, count, preset, random)
             else:
-                targets, origins = warm_start.teach_from(start, rows, sample, n_topics, random, vectors)
+                targets, origins = warm_start.teach_from(start, rows, sample.words, n_topics, random, meanings)
                 network = _new_network(corpus, len(origins), preset, random)
                 warm_start.carry_over(network, start, origins, sample)
     if lesson and (resumed is None or resumed.position.stage == LESSON):
         Trainer(network, sample, lesson, random, targets).run(LESSON, file, resumed)
         targets, resumed = network.assign(corpus), None
-        _set_decoder(network, corpus, targets)
+        _set_decoder(network, corpus.words, targets)
     history = Trainer(network, corpus, training, random, targets, topic_loss).run(TRAINING, file, resumed)
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
-    return Fitted(network.frozen(corpus), codebook, beta, shift, history, file.seconds_resumed if file else 0.0)
+    clarity = clarities(corpus, network.assign, len(beta), Randomness(seed, device))
+    return Fitted(network.frozen(corpus), codebook, beta, shift, clarity, history, file.seconds_resumed if file else 0)
 
 
 def check_size(n_texts: int, n_topics: int | None) -> None:
@@ -123,14 +133,20 @@ def check_size(n_texts: int, n_topics: int | None) -> None:
         )
 
 
-def _new_network(corpus: Bags, n_topics: int, preset: Preset, random: Randomness) -> Network:
+def _new_network(corpus: Texts, n_topics: int, preset: Preset, random: Randomness) -> Network:
+    dimensions = 0 if corpus.vectors is None else corpus.vectors.shape[1]
     return Network(
-        corpus.n_words, n_topics, random, identity_codebook=preset.identity_codebook, sharpness=preset.sharpness
+        corpus.words.n_words,
+        n_topics,
+        random,
+        identity_codebook=preset.identity_codebook,
+        sharpness=preset.sharpness,
+        dimensions=dimensions,
     )
 
 
-def _count(sample: Bags, random: Randomness) -> int:
-    return count_topics(sample, pilot_view(sample, random), random)
+def _count(sample: Bags, meanings: Meanings | None, random: Randomness) -> int:
+    return count_topics(sample, with_meanings(pilot_view(sample, random), meanings, random), random)
 
 
 @torch.no_grad()

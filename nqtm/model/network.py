@@ -5,17 +5,20 @@ N texts, V words, K topics, B codes, H hidden units. Weights multiply from the r
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, softplus
 
 from nqtm.inference.encoder import Encoder
-from nqtm.model.bags import Bags
+from nqtm.model.bags import Bags, Texts
 from nqtm.model.device import Randomness
 
 EPSILON = 1e-3  # of the batch normalisation
 COMMITMENT = 0.1
-FREEZING_BATCH = 8192
+FREEZING_BATCH = 4096
+FREEZING_TEXTS = 50_000
+MEANING_GAIN = 8.0  # A meaning has length 1, and would else be learnt from more slowly than a text's several words.
 
 
 class Network(nn.Module):
@@ -28,6 +31,7 @@ class Network(nn.Module):
         hidden: int = 100,
         identity_codebook: bool = True,
         sharpness: float = 1.0,
+        dimensions: int = 0,
     ) -> None:
         super().__init__()
         self.sharpness = sharpness
@@ -46,13 +50,16 @@ class Network(nn.Module):
         self.codebook = identity if identity_codebook else xavier(n_topics, n_topics)  # B × K
         self.beta = xavier(n_topics, n_words)
         self.decoder_shift = zeros(n_words)
+        self.w0 = xavier(dimensions, hidden) if dimensions else None  # reads the texts' meanings
 
-    def features(self, texts: Bags | Tensor) -> Tensor:
-        hidden = softplus(texts @ self.w1 + self.b1)  # N × H
-        hidden = softplus(torch.addmm(self.b2, hidden, self.w2))
+    def features(self, texts: Texts | Bags | Tensor) -> Tensor:
+        hidden = (texts.words if isinstance(texts, Texts) else texts) @ self.w1 + self.b1  # N × H
+        if isinstance(texts, Texts) and self.w0 is not None and (meanings := texts.meanings()) is not None:
+            hidden = torch.addmm(hidden, meanings, self.w0, alpha=MEANING_GAIN)
+        hidden = softplus(torch.addmm(self.b2, softplus(hidden), self.w2))
         return torch.addmm(self.b3, hidden, self.w3)  # N × K
 
-    def logits(self, texts: Bags | Tensor) -> Tensor:
+    def logits(self, texts: Texts | Bags | Tensor) -> Tensor:
         """θe is the softmax of these."""
         return self.sharpness * (normalise(self.features(texts)) + self.encoder_shift)
 
@@ -65,22 +72,26 @@ class Network(nn.Module):
         return codes, mse_loss(nearest, theta.detach()) + COMMITMENT * mse_loss(theta, nearest.detach())
 
     @torch.no_grad()
-    def assign(self, corpus: Bags) -> Tensor:
+    def assign(self, corpus: Texts) -> Tensor:
         """Each text's largest topic."""
         scale, shift = self._normalisation(corpus)
         batches = corpus.batches(FREEZING_BATCH)
         return torch.cat([(self.features(batch) * scale + shift).max(1).indices for _, batch in batches])
 
     @torch.no_grad()
-    def frozen(self, corpus: Bags) -> Encoder:
+    def frozen(self, corpus: Texts) -> Encoder:
         """The encoder for inference, with the corpus's mean and variance folded into its last layer."""
         scale, shift = self._normalisation(corpus)
-        layers = (self.w1, self.b1, self.w2, self.b2, self.w3 * scale, self.b3 * scale + shift)
+        layers = [self.w1, self.b1, self.w2, self.b2, self.w3 * scale, self.b3 * scale + shift]
+        if self.w0 is not None and corpus.centre is not None:
+            layers += [self.w0 * MEANING_GAIN, corpus.centre]
         return Encoder(*(layer.numpy(force=True).copy() for layer in layers))
 
-    def _normalisation(self, corpus: Bags) -> tuple[Tensor, Tensor]:
-        """The scale and the shift that would turn features into logits if the whole corpus were one batch."""
-        total = torch.zeros(2, len(self.b3), dtype=torch.float64, device=corpus.device)
+    def _normalisation(self, corpus: Texts) -> tuple[Tensor, Tensor]:
+        """The scale and the shift that would turn features into logits if a large sample were one batch."""
+        if len(corpus) > FREEZING_TEXTS:
+            corpus = corpus.take(np.random.default_rng(0).permutation(len(corpus))[:FREEZING_TEXTS])
+        total = torch.zeros(2, len(self.b3), dtype=torch.float64, device=self.b3.device)
         for _, batch in corpus.batches(FREEZING_BATCH):
             features = self.features(batch).double()
             total += torch.stack([features.sum(0), features.square().sum(0)])

@@ -1,7 +1,7 @@
 """The training loop. Within an epoch nothing but a checkpoint passes between the host and the device."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
 from typing import Any
@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from torch.optim.adam import adam
 
 from nqtm.base.progress import progress
-from nqtm.model.bags import Bags
+from nqtm.model.bags import Bags, Texts
 from nqtm.model.checkpoint import Checkpoint, Position, Snapshot
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.device import Randomness
@@ -23,6 +23,7 @@ from nqtm.model.uniqueness import topic_uniqueness
 TopicLoss = Callable[[Network, Bags, Tensor, bool], Tensor]
 
 SMALLEST_BATCH = 8
+FORM_DROPOUT = 0.3
 UNIQUENESS_WORDS = 15
 
 
@@ -70,7 +71,7 @@ class Trainer:
     """Trains on `corpus`. `targets`, the teacher's topic for each text, are needed if the schedule weighs them."""
 
     network: Network
-    corpus: Bags
+    corpus: Texts
     schedule: Schedule
     random: Randomness
     targets: Tensor | None = None
@@ -112,31 +113,37 @@ class Trainer:
     def steps(self, epoch: int, taken: int = 0) -> Iterator[Tensor]:
         """Take one epoch's steps but for the first `taken`, and yield the loss of each."""
         order = self.random.sample(len(self.corpus), len(self.corpus))
-        targets = None if self.targets is None else self.targets[torch.as_tensor(order, device=self.corpus.device)]
+        targets = None if self.targets is None else self.targets[torch.as_tensor(order, device=self.random.device)]
         for rows, batch in islice(self.corpus.take(order).batches(self.batch_size), taken, None):
             done = (epoch + rows.start / len(order)) / self.n_epochs
             yield self.step(batch, None if targets is None else targets[rows], done)
 
-    def step(self, batch: Bags, targets: Tensor | None, done: float) -> Tensor:
+    def step(self, batch: Texts, targets: Tensor | None, done: float) -> Tensor:
         """One update, when the share `done` of the training lies behind."""
         schedule = self.schedule
-        logits = self.network.logits(self._drop_words(batch) if schedule.word_dropout else batch)
+        seen = batch
+        if rate := schedule.word_dropout:
+            forms = batch.forms and self._drop_words(batch.forms, FORM_DROPOUT)
+            seen = replace(batch, words=self._drop_words(batch.words, rate, keep_some=forms is None), forms=forms)
+        logits = self.network.logits(seen)
         loss = logits.new_zeros(())
         if targets is not None:
             loss = loss + schedule.teacher_weight * cross_entropy(logits, targets)
         if schedule.decodes:
-            loss = loss + self.topic_loss(self.network, batch, logits.softmax(1), done >= schedule.negatives_from)
+            loss = loss + self.topic_loss(self.network, batch.words, logits.softmax(1), done >= schedule.negatives_from)
         self.optimiser.descend(loss, schedule.learning_rate * (1 - done if schedule.annealed else 1))
         return loss.detach()
 
-    def _drop_words(self, batch: Bags) -> Bags:
-        """Hide words at random, so that each word has to tell the topic; a text that would lose all keeps all."""
-        kept = batch.counts * (self.random.uniform(len(batch.counts)) >= self.schedule.word_dropout)
+    def _drop_words(self, batch: Bags, rate: float, keep_some: bool = True) -> Bags:
+        """Hide words at random, so that each has to tell the topic. With `keep_some`, no text loses them all."""
+        kept = batch.counts * (self.random.uniform(len(batch.counts)) >= rate)
+        if not keep_some:
+            return batch.weighted(kept)
         emptied = batch.weighted(kept).row_sums() == 0
         return batch.weighted(torch.where(emptied[batch.texts], batch.counts, kept))
 
     def _uniqueness(self) -> float:
-        top = self.network.beta.detach().topk(min(UNIQUENESS_WORDS, self.corpus.n_words)).indices
+        top = self.network.beta.detach().topk(min(UNIQUENESS_WORDS, self.corpus.words.n_words)).indices
         return fmean(topic_uniqueness(top.tolist()))
 
     def _snapshot(self, stage: str, host: dict[str, Any]) -> Snapshot:
@@ -147,7 +154,7 @@ class Trainer:
         return Snapshot(Position(stage, len(self.network.beta), self.batch_size, self.history, losses, host), tensors)
 
     def _restore(self, snapshot: Snapshot) -> None:
-        position, tensors, device = snapshot.position, snapshot.tensors, self.corpus.device
+        position, tensors, device = snapshot.position, snapshot.tensors, self.random.device
         for name, own in (self.optimiser.weights | self.optimiser.state).items():
             own.detach().copy_(tensors[name])
         self.random.generator.set_state(tensors["generator"])

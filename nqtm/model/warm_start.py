@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from nqtm.inference.encoder import Encoder, Floats
-from nqtm.model.bags import Bags, Rows
+from nqtm.model.bags import Bags, Rows, Texts
 from nqtm.model.device import Randomness
-from nqtm.model.network import Network
+from nqtm.model.network import MEANING_GAIN, Network
 from nqtm.model.presets import Schedule
-from nqtm.model.teacher.clustering import count_topics, fill_empty, k_means, sums
-from nqtm.model.teacher.views import consensus, standardised
+from nqtm.model.teacher.clustering import count_topics, fill_empty, k_means
+from nqtm.model.teacher.meanings import Meanings, with_meanings
+from nqtm.model.teacher.views import consensus, standardised, sums
 
 # What the earlier model knows stands in for half of a fresh teacher's texts and mixtures.
 TEXTS = 25_000
@@ -47,14 +48,19 @@ def shortened(schedule: Schedule) -> Schedule:
 
 
 def teach_from(
-    start: Start, rows: Rows, bags: Bags, n_topics: int | None, random: Randomness, embeddings: Tensor | None
+    start: Start, rows: Rows, bags: Bags, n_topics: int | None, random: Randomness, meanings: Meanings | None
 ) -> tuple[Tensor, Tensor]:
     """A topic for each text of `bags`, which are these `rows`, and for each topic the earlier one that it continues."""
     earlier, confidence = (torch.as_tensor(part, device=bags.device) for part in start.assign(rows))
-    sure = confidence[:, None]
+    had, sure = start.encoder.n_topics, confidence[:, None]
+    # With many more topics, the earlier ones are lumps that are to be split, and must not hold their texts together.
+    hold = min(1, STEADY_COUNT * had / (n_topics or had)) ** 2
     memory = standardised(one_hot(earlier + 1).float())[:, 1:] * sure
-    view = consensus(bags, n_topics or start.encoder.n_topics, random, embeddings, [MEMORY * memory], RUNS)
-    n_topics = n_topics or _steady(count_topics(bags, view, random), min(start.encoder.n_topics, len(bags) // 2))
+    view = with_meanings(consensus(bags, n_topics or had, random, [MEMORY * hold * memory], RUNS), meanings, random)
+    if n_topics is None:
+        n_topics = _steady(count_topics(bags, view, random), min(had, len(bags) // 2))
+        if n_topics > STEADY_COUNT * had + 1:
+            return teach_from(start, rows, bags, n_topics, random, meanings)
 
     known = earlier >= 0
     present, old = torch.unique(earlier[known], return_inverse=True)
@@ -64,7 +70,7 @@ def teach_from(
     chosen = _choose(centres @ view.T, len(present), n_topics)
 
     origins = torch.cat([present, present.new_full((len(candidates),), NEW)])[chosen]
-    loyalty, centres = LOYALTY * sure * (earlier[:, None] == origins), centres[chosen]
+    loyalty, centres = LOYALTY * hold * sure * (earlier[:, None] == origins), centres[chosen]
     for _ in range(ROUNDS):
         topics = torch.addmm(loyalty, view, centres.T).max(1).indices
         centres = normalize(sums(view, topics, n_topics))
@@ -72,26 +78,35 @@ def teach_from(
 
 
 @torch.no_grad()
-def carry_over(network: Network, start: Start, origins: Tensor, bags: Bags) -> None:
+def carry_over(network: Network, start: Start, origins: Tensor, texts: Texts) -> None:
     """Give a new network the earlier encoder's weights, for the words and the topics that it had."""
-    encoder, device = start.encoder, bags.device
+    encoder, device = start.encoder, texts.words.device
     w1, b1, w2, b2, w3, b3, columns = (
         torch.tensor(part, device=device)
         for part in (encoder.w1, encoder.b1, encoder.w2, encoder.b2, encoder.w3, encoder.b3, start.columns)
     )
     kept = origins >= 0
     network.w1[columns >= 0] = w1[columns[columns >= 0]]
+    if network.w0 is not None:
+        network.w0[:] = 0 if encoder.w0 is None else torch.tensor(encoder.w0, device=device) / MEANING_GAIN
     network.b1[:], network.w2[:], network.b2[:] = b1, w2, b2
     network.w3[:, kept], network.b3[kept] = w3[:, origins[kept]], b3[origins[kept]]
     # The stored last layer includes the normalisation, which training applies anew: its means belong in the shift.
-    means = network.features(bags).mean(0)[kept] / network.sharpness
+    means = network.features(texts).mean(0)[kept] / network.sharpness
     network.encoder_shift[kept] = means - means.mean()
     network.w3[:, kept] = 1.5 * normalize(network.w3[:, kept], dim=0)
 
 
 def _steady(wanted: int, earlier: int) -> int:
-    """The estimate wavers from run to run. Near the earlier number it may add one topic, for a story that breaks."""
-    return earlier + (wanted > earlier) if 1 / STEADY_COUNT <= wanted / earlier <= STEADY_COUNT else wanted
+    """The estimate wavers from run to run. Near the earlier number it may add one topic, for a story that breaks.
+
+    It falls by steps, since each topic that ends takes an id, and maybe a name, with it.
+    """
+    if wanted > STEADY_COUNT * earlier:
+        return wanted
+    return (
+        earlier + (wanted > earlier) if STEADY_COUNT * wanted >= earlier else max(wanted, int(earlier / STEADY_COUNT))
+    )
 
 
 def _choose(likeness: Tensor, n_earlier: int, n_topics: int) -> list[int]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from nqtm import __version__
 from nqtm.base.files import StageOutput
+from nqtm.base.options import WORD_LISTS
 from nqtm.evaluation.comparison import Comparison
 from nqtm.evaluation.gate import Verdict
 from nqtm.fitting.persistence import read_history
@@ -11,10 +12,12 @@ from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import read_topics
 from nqtm.retraining.outcome import Outcome
 from nqtm.retraining.plan import HELD_BACK, Plan
+from nqtm.retraining.remarks import about_changes, about_languages, how_to_improve
 from nqtm.retraining.report import PREPROCESSING, SCORES
 from nqtm.retraining.scores import Scores
 from nqtm.retraining.window import Window
 from nqtm.sources.urls import redact
+from nqtm.text.corpus import Summary
 from nqtm.topics.editing import read_edits
 from nqtm.topics.lineage import Lineage
 from nqtm.tracking.champion import Champion
@@ -85,7 +88,8 @@ class Candidate:
         changed = plan.champion is not None and lineage.parent == plan.champion.version.number
         # The alias may have been moved back while the model trained.
         overruled = self.verdict.promote and champion is not None and champion.version != version
-        scores = zip(topics, self.scores.assessment.topics, strict=True)
+        ended = lineage.of_kind("ended", "merged") if changed else []
+        summary = Summary.model_validate_json((self.corpus.folder / "summary.json").read_bytes())
         return Outcome(
             status="promoted" if self.verdict.promote and not overruled else "kept",
             reason=HELD_BACK if overruled else "; ".join(self.verdict.reasons),
@@ -94,15 +98,17 @@ class Candidate:
             metrics=run.metrics,
             scored_on=run.scored_on,
             new_topics=[change.id for change in lineage.of_kind("new", "split") if changed],
-            ended_topics=[change.id for change in lineage.of_kind("ended", "merged") if changed],
-            warnings=self.scores.assessment.warnings
-            + ([_OTHER_REGISTRY] if plan.next_id and not plan.champion else []),
+            ended_topics=[change.id for change in ended],
+            ended_names={change.id: edits.names.get(change.id, change.name) for change in ended},
+            warnings=[
+                *self.scores.assessment.unknown_topics,
+                *about_languages(summary, self.settings),
+                *(about_changes(lineage, edits) if changed else []),
+                *([_OTHER_REGISTRY] if plan.next_id and not plan.champion else []),
+            ],
+            advice=how_to_improve(summary, self.settings),
             refused=self.verdict.refused,
             topics=edits.apply(topics),
-            # The scores are of the model's own topics, and so not of one that a user merged.
-            coherence={
-                topic.id: (found.c_v, found.npmi) for topic, found in scores if topic.id not in edits.merged.values()
-            },
         )
 
     def _run_content(self, edits: Edits, flow_run: str) -> RunContent:
@@ -111,7 +117,7 @@ class Candidate:
         shown = {topic.id: topic.name for topic in edits.apply(topics)}
         history = read_history(self.model.folder)
         settings = self.settings.model_dump(mode="json", include={*MODEL_SETTINGS, "device"})
-        settings["stop_words"] = " ".join(self.settings.stop_words)[:MAX_PARAMETER]
+        settings |= {name: " ".join(settings[name])[:MAX_PARAMETER] for name in WORD_LISTS}
         dates = f", to {window.newest:%Y-%m-%d}" if window.newest else ""
         return RunContent(
             name=f"{len(topics)} topics in {window.size:,} headlines{dates}",
@@ -127,6 +133,7 @@ class Candidate:
                 "id": [topic.id for topic in topics],
                 "name": [shown.get(edits.shown_id(topic.id), "(hidden)") for topic in topics],
                 "size": [topic.size for topic in topics],
+                "clarity": [topic.clarity_text for topic in topics],
                 "words": [", ".join(topic.words[:15]) for topic in topics],
                 "example": [next(iter(topic.examples), "") for topic in topics],
                 "c_v": [round(topic.c_v, 4) for topic in assessment.topics],

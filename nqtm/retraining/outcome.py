@@ -36,13 +36,14 @@ class Outcome(BaseModel, frozen=True):
     new_topics: list[int] = []
     ended_topics: list[int] = []
     warnings: list[str] = []
+    advice: list[str] = []  # How to get better topics.
     saved_settings: dict[str, object] = {}
     ingest: IngestResult | None = None
     until: datetime | None = None  # In a backfill, the newest date that this step saw.
     run_page: str | None = None  # In MLflow's UI, if that runs.
     report_page: str | None = None
     topics: list[Topic] = Field([], exclude=True, repr=False)  # If it trained.
-    coherence: dict[int, tuple[float, float]] = Field({}, exclude=True, repr=False)  # Each topic's C_V and NPMI.
+    ended_names: dict[int, str] = Field({}, exclude=True, repr=False)
 
     def news(self) -> list[str]:
         """The outcome in a sentence or two."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nqtm.base.code import code_hash
 from nqtm.base.files import fingerprint
+from nqtm.base.options import LATER_TRAINING
 from nqtm.evaluation import reference_fingerprint
 from nqtm.evaluation.comparison import Comparison
 from nqtm.evaluation.gate import Verdict, judge
@@ -73,6 +74,8 @@ def make_plan(
 ) -> Plan:
     last, champion = past.last, past.champion
     model_settings = settings.model_dump(include=set(MODEL_SETTINGS))
+    # Versions of release 0.1.0 were trained with these at their defaults, and their fingerprints lack them.
+    model_settings = {name: value for name, value in model_settings.items() if value or name not in LATER_TRAINING}
     recipe = fingerprint(window.texts, model_settings, code_hash(write_corpus, write_model))
     # A feed that the user added may bring many new subjects at once, which the gate would else take for a flood.
     chosen = fingerprint(model_settings, sorted(map(redact, settings.sources)))

@@ -90,7 +90,7 @@ def _assigned(workspace: Workspace, champion: int) -> pl.DataFrame | None:
 def _window(workspace: Workspace, provenance: Provenance, predictor: Predictor, edits: Edits) -> pl.DataFrame:
     """The headlines that a version trained on, with the topics that it gives them."""
     headlines = Store(workspace).scan().filter(provenance.saw()).select(_COLUMNS).collect()
-    return headlines.hstack(label(predictor, edits, headlines["text"]))
+    return headlines.hstack(label(predictor, edits, headlines["text"]).drop("typicality"))
 
 
 def _intake(store: Store, duplicates: int) -> Intake:

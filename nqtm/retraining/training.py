@@ -17,9 +17,11 @@ from nqtm.tracking.provenance import StoredVersion
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import MODEL_SETTINGS, Settings
 
+_OF_TEXT = {"min_df", "stop_words", "keep_words", "language"}
+
 
 def preprocessing(settings: Settings, window: Window) -> Work:
-    chosen = TextSettings(PRESETS[settings.preset].text_style, settings.min_df, settings.stop_words, settings.language)
+    chosen = TextSettings(PRESETS[settings.preset].text_style, **settings.model_dump(include=_OF_TEXT))
     return Work.of("preprocess", [window.texts, asdict(chosen)], write_corpus, window, chosen)
 
 
@@ -33,7 +35,7 @@ def training(
 
 def parameters(workspace: Workspace, settings: Settings) -> dict[str, Any]:
     """Those of the estimator."""
-    same = settings.model_dump(include={"preset", "device", "min_df", "stop_words", "language", "embedding_model"})
+    same = settings.model_dump(include={"preset", "device", "embedding_model", "outliers", *_OF_TEXT})
     return same | {"n_topics": settings.topics, "random_state": settings.seed, "cache_dir": workspace.embeddings}
 
 

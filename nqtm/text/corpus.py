@@ -1,4 +1,4 @@
-"""What a user can say about preprocessing."""
+"""A preprocessed corpus, its files, and the settings that made it."""
 
 import json
 from dataclasses import dataclass
@@ -14,18 +14,19 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from nqtm.base.files import check_format, replacing
-from nqtm.inference.tokenizer import Indices
+from nqtm.inference.tokenizer import Indices, Tokens
 from nqtm.inference.vectorizer import Vectorizer
 
 
 @dataclass(frozen=True)
 class TextSettings:
-    """`min_df` is the fewest texts that a word must be in. `language` is "auto", or codes such as "de,fr"."""
+    """`min_df` is the fewest texts that a word must be in. `language` is "auto", "none", or codes such as "de,fr"."""
 
     style: Literal["default", "paper"] = "default"
     min_df: int | Literal["auto"] = "auto"
     stop_words: tuple[str, ...] = ()
     language: str = "auto"
+    keep_words: tuple[str, ...] = ()
 
 
 def spread(total: int, size: int) -> NDArray[np.bool_]:
@@ -35,7 +36,7 @@ def spread(total: int, size: int) -> NDArray[np.bool_]:
     return chosen
 
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Summary(BaseModel, frozen=True):
@@ -54,6 +55,10 @@ class Summary(BaseModel, frozen=True):
     phrases: int
     rare_words: int  # dropped for being in too few texts
 
+    @property
+    def english(self) -> bool:
+        return self.languages.get("en", 0) >= 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
@@ -62,6 +67,8 @@ class Corpus:
     rows: Indices  # for each input text, its row in `counts`, or -1
     vectorizer: Vectorizer
     summary: Summary
+    tokens: Tokens  # of `texts`, stop words included
+    left_out: pl.Series  # the input texts that had words, but too few known ones to train on
 
     def save(self, folder: Path | str) -> None:
         """Write the folder whole, in place of any that is there."""
@@ -70,11 +77,14 @@ class Corpus:
             "text": self.texts.to_arrow(),
             "words": pa.LargeListArray.from_arrays(offsets, self.counts.indices.astype(np.int32, copy=False)),
             "counts": pa.LargeListArray.from_arrays(offsets, self.counts.data.astype(np.int32)),
+            "tokens": pa.ListArray.from_arrays(self.tokens.offsets(), self.tokens.ids),
         }
         with replacing(Path(folder)) as draft:
             self.vectorizer.save(draft)
             pq.write_table(pa.table(table), draft / "corpus.parquet", compression="zstd")
             pq.write_table(pa.table({"row": self.rows}), draft / "rows.parquet", compression="zstd")
+            self.tokens.forms.to_frame("form").write_parquet(draft / "forms.parquet")
+            self.left_out.to_frame("text").write_parquet(draft / "left-out.parquet")
             (draft / "summary.json").write_text(self.summary.model_dump_json(indent=2), encoding="utf-8")
 
     @classmethod
@@ -90,4 +100,9 @@ class Corpus:
         columns = table["words"].explode().to_numpy(writable=True)
         counts = sparse.csr_array((values, columns, offsets), shape=(len(table), len(vectorizer.words)))
         rows = pl.read_parquet(folder / "rows.parquet", glob=False)["row"].to_numpy(writable=True)
-        return cls(table["text"], counts, rows, vectorizer, Summary(**stored))
+        forms, left_out = (
+            pl.read_parquet(folder / f"{name}.parquet", glob=False).to_series() for name in ("forms", "left-out")
+        )
+        lengths = table["tokens"].list.len().to_numpy().astype(np.int32)
+        tokens = Tokens(forms, table["tokens"].explode().to_numpy(writable=True), lengths)
+        return cls(table["text"], counts, rows, vectorizer, Summary(**stored), tokens, left_out)

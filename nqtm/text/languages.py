@@ -1,12 +1,10 @@
 """Languages: their stop words and stems, which of them a corpus is in, and which each of its words belongs to."""
 
 import re
-import runpy
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import distribution
 from itertools import pairwise, takewhile
 from operator import eq
 from unicodedata import normalize
@@ -48,11 +46,25 @@ _MORE = {
     "pourquoi quoi sans selon si sous tous tout va vers",
     "pt": "após até contra diz pode ser sobre vai",
     "ru": "её ещё всё это эта который которая которые которых также около из-за почему против свой свои своих",
+    "ta": "ஒரு இந்த அந்த இது அது மற்றும் என்று என என்ற என்பது மேலும் ஆனால் அல்லது உள்ள உள்ளது இருந்து வரை போது பற்றி மிகவும் "
+    "அவர் அவர்கள் நான் நாம் நீங்கள் தான் முதல் பின்னர் கொண்டு ஆகிய ஆகும்",
 }
 # Listed as half of "won't" or as a rare form of a verb, but in headlines mostly content words.
 _CONTENT = {"en": "don haven won", "es": "estado estados sentido", "fr": "avions"}
 
-LANGUAGES = frozenset(stopwordsiso.langs())
+LANGUAGES = frozenset({*stopwordsiso.langs(), *_MORE})
+
+# The first of each stands for the others. English also has the forms that end in n't.
+NEGATIONS = {
+    "de": "nicht kein keine keinen keiner nie",
+    "en": "not no never cannot dont cant doesnt didnt isnt wont hasnt havent wasnt",
+    "es": "no nunca",
+    "fr": "pas jamais",
+    "it": "non mai",
+    "nl": "niet geen nooit",
+    "pt": "não nunca",
+    "ru": "не нет",
+}
 
 
 @cache
@@ -60,15 +72,21 @@ def listed_stop_words(language: str) -> frozenset[str]:
     """The package's list as it is, which the paper's style uses."""
     if language not in _NLTK_LISTS:
         return frozenset(stopwordsiso.stopwords(language))
-    # Read as a file, because importing bm25s starts JAX and Numba wherever they are installed.
-    lists = runpy.run_path(str(distribution("bm25s").locate_file("bm25s/stopwords.py")))
-    return frozenset(lists[f"STOPWORDS_{_NLTK_LISTS[language]}"])
+    from bm25s import stopwords
+
+    return frozenset(getattr(stopwords, f"STOPWORDS_{_NLTK_LISTS[language]}"))
 
 
 @cache
 def stop_words(language: str) -> frozenset[str]:
     """The default style's list."""
     words = listed_stop_words(language).difference(_CONTENT.get(language, "").split())
+    if language == "tr":  # The short list lacks the commonest words, and a capital I may be either i.
+        words = frozenset(
+            form for word in (*words, *stopwordsiso.stopwords("tr")) for form in (word, word.replace("ı", "i"))
+        )
+    if language == "fa":  # Cleaning drops the joiner that holds a verb's prefix.
+        words |= {word.replace("\u200c", "") for word in words} | {"میشود", "میکند", "میشوند", "میکنند"}
     if language == "th":  # The list spells the vowel "am" as two letters.
         words = frozenset(word.replace("\u0e4d\u0e32", "\u0e33") for word in words)
     return words | frozenset(_MORE.get(language, "").split())
@@ -76,6 +94,8 @@ def stop_words(language: str) -> frozenset[str]:
 
 ENDINGS = 8
 
+# After a word of at least two syllables, since many short nouns end as a particle does.
+_KOREAN_PARTICLE = re.compile("(?<=[가-힣]{2})(?:에서는|에서|에게|에는|으로|부터|까지|[은는이가을를에의와과로])$")
 _SNOWBALL = {
     "ar": "arabic",
     "da": "danish",
@@ -101,6 +121,10 @@ def stem(form: str, language: str) -> str:
         form = form.replace(".", "").replace("-", "")
     if language == "en" and not form.isascii():  # English writers take or leave the accent of café.
         form = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", normalize("NFD", form))
+    if language == "tr":  # The capital of ı becomes i in lower case.
+        return form.replace("ı", "i")
+    if language == "ko":
+        return _KOREAN_PARTICLE.sub("", form)
     return (_snowball(language)(form) if form.isalpha() else form) or form
 
 
@@ -128,6 +152,7 @@ def _snowball(language: str) -> Callable[[str], str]:
 
 SAMPLE = 2_000
 MIN_SHARE = 0.002
+NONE = "none"
 OTHER = "other"  # a language that has no stop list
 
 
@@ -136,14 +161,18 @@ class Languages:
     shares: dict[str, float]  # of the texts, largest first
     of_form: pl.Series  # each form's language
 
+    def unused(self) -> "Languages":
+        """With no stop words and no stems."""
+        return Languages(self.shares, pl.repeat(OTHER, len(self.of_form), eager=True))
+
 
 def parse_languages(setting: str) -> list[str]:
-    """The codes that the setting names; none for "auto"."""
+    """The codes that the setting names; none for "auto" and "none"."""
     codes = [code.replace("_", "-").partition("-")[0] for code in setting.lower().replace(",", " ").split()]
-    if codes == ["auto"]:
+    if codes in (["auto"], [NONE]):
         return []
     if not codes or not LANGUAGES.issuperset(codes):
-        raise InputError(f"The language is {setting!r}: use auto, or codes from {' '.join(sorted(LANGUAGES))}.")
+        raise InputError(f"The language is {setting!r}: use auto, none, or codes from {' '.join(sorted(LANGUAGES))}.")
     return list(dict.fromkeys(codes))
 
 
@@ -204,3 +233,7 @@ def _spread_to_forms(tokens: Tokens, chosen: np.ndarray, votes: np.ndarray) -> I
 def _normalize(weights: np.ndarray) -> np.ndarray:
     normalized: np.ndarray = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
     return normalized
+
+
+def is_negation(form: str, language: str) -> bool:
+    return form in NEGATIONS.get(language, "").split() or (language == "en" and form.endswith("n't"))

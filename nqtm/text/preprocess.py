@@ -15,7 +15,7 @@ from nqtm.inference.texts import as_texts
 from nqtm.inference.tokenizer import Indices, Tokenizer, Tokens
 from nqtm.inference.vectorizer import Vectorizer
 from nqtm.text.corpus import Corpus, Summary, TextSettings
-from nqtm.text.languages import detect_languages, parse_languages
+from nqtm.text.languages import NONE, detect_languages, parse_languages
 from nqtm.text.phrases import Phrases, learn_phrases
 from nqtm.text.publishers import learn_tokenizer
 from nqtm.text.vocabulary import Vocabulary, learn_vocabulary
@@ -35,7 +35,7 @@ def preprocess(texts: Iterable[Any], settings: TextSettings) -> Corpus:
         raise InputError(str(error)) from None
 
     with progress("Preprocessing", 4) as advance:
-        tokenizer = Tokenizer("paper") if paper else learn_tokenizer(column)
+        tokenizer = Tokenizer("nltk") if paper else learn_tokenizer(column)
         tokens = tokenizer.tokenize(column)
         original = _originals(tokens)
         empty = tokens.lengths == 0
@@ -46,6 +46,8 @@ def preprocess(texts: Iterable[Any], settings: TextSettings) -> Corpus:
         advance(1)
 
         languages = detect_languages(tokens, named or (["en"] if paper else []))
+        if settings.language.strip().lower() == NONE:
+            languages = languages.unused()
         vocabulary = learn_vocabulary(tokens, languages, settings)
         advance(1)
 
@@ -75,7 +77,11 @@ def preprocess(texts: Iterable[Any], settings: TextSettings) -> Corpus:
         phrases=len(set(vectorizer.words).difference(vocabulary.words)),
         rare_words=vocabulary.rare,
     )
-    return Corpus(column.gather(kept), counts[long_enough], row[original], vectorizer, summary)
+    rows = row[original]
+    left_out = column.filter((rows < 0) & ~empty)
+    return Corpus(
+        column.gather(kept), counts[long_enough], rows, vectorizer, summary, tokens.select(long_enough), left_out
+    )
 
 
 def _originals(tokens: Tokens) -> Indices:

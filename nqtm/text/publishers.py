@@ -25,7 +25,7 @@ def learn_tokenizer(texts: pl.Series) -> Tokenizer:
     sections = _suffixes(signed.select(**_SPLIT), bodies)
     # An aggregator signs every title, and most of its publishers too seldom to be learnt one by one.
     aggregator = table["tail"].count() >= 0.9 * len(table) and len(signed) >= len(table) / 4 and len(publishers) >= 3
-    return Tokenizer("default", tuple(dict.fromkeys(publishers + sections)), any_suffix=aggregator)
+    return Tokenizer("default", tuple(dict.fromkeys(publishers + sections)), aggregator, drops_handles=True)
 
 
 def _suffixes(table: pl.DataFrame, bodies: pl.Series) -> list[str]:

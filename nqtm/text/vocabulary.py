@@ -8,13 +8,16 @@ from scipy import sparse
 
 from nqtm.inference.tokenizer import Indices, Tokenizer, Tokens, bare
 from nqtm.text.corpus import TextSettings
-from nqtm.text.languages import Languages, inflections, listed_stop_words, stem, stop_words
+from nqtm.text.languages import NEGATIONS, Languages, inflections, is_negation, listed_stop_words, stem, stop_words
 
 PAPER_MIN_DF = 5
 MAX_WORDS = 30_000
 MAX_STEMMED_FORMS = 200_000
 MAX_INFLECTED_FORMS = 5_000
 MAX_LETTERS = 40
+# Where this share of the texts deny something, as requests for help do, "not" tells subjects apart.
+# In headlines it is noise.
+NEGATING = 0.1
 
 # Numbers with their units and endings (3rd, 10m, 1990s), lone letters, and Japanese particles and inflections.
 _NO_WORD = r"^(?:\P{L}*|\d+(?:st|nd|rd|th|s|m|mn|b|bn|k|am|pm)|.|\p{Hiragana}{1,3})$"
@@ -36,15 +39,21 @@ def learn_vocabulary(tokens: Tokens, languages: Languages, settings: TextSetting
     table = pl.DataFrame({"form": tokens.forms, "bare": bare(tokens.forms), "language": languages.of_form})
     table = table.with_columns(count=count).with_row_index("id").filter(pl.col("count") > 0)
     table = table.sort("count", "form", descending=[True, False])
-    own = bare(Tokenizer(settings.style).tokenize(pl.Series(settings.stop_words, dtype=pl.String)).forms).to_list()
+    tokenizer = Tokenizer("nltk" if paper else "default")
+    own, kept_words = (
+        bare(tokenizer.tokenize(pl.Series(words, dtype=pl.String)).forms).to_list()
+        for words in (settings.stop_words, settings.keep_words)
+    )
     if paper:
-        stopped = set(own).union(*map(listed_stop_words, languages.shares))
+        stopped = set(own).union(*map(listed_stop_words, languages.of_form.unique())).difference(kept_words)
         content = table.filter(~pl.col("form").is_in(stopped)).with_columns(stem="form")
     else:
-        content = _with_stems(table.head(MAX_STEMMED_FORMS), own)
+        content = _with_stems(table.head(MAX_STEMMED_FORMS), own, kept_words, len(tokens.lengths))
 
     stems = content.group_by("stem", maintain_order=True).agg("id", word=pl.col("form").first().str.strip_suffix("'s"))
     holds = _holds(tokens, stems["id"])
+    negations = [words.split()[0] for words in NEGATIONS.values()]
+    stems = stems.with_columns(word=pl.when(pl.col("stem").is_in(negations)).then("stem").otherwise("word"))
     stems = stems.with_columns(texts=np.bincount(holds.indices, minlength=len(stems)))
     min_df = _floor(holds, stems["texts"].to_numpy(), settings)
     kept = stems.filter(pl.col("texts") >= min_df).sort("texts", "word", descending=[True, False])
@@ -60,17 +69,26 @@ def learn_vocabulary(tokens: Tokens, languages: Languages, settings: TextSetting
     return Vocabulary(kept["word"].to_list(), forms, min_df, len(stems) - len(kept), np.diff(holds.indptr))
 
 
-def _with_stems(table: pl.DataFrame, own_stop_words: list[str]) -> pl.DataFrame:
-    """The forms that are words and no stop words, each with its stem."""
-    table = table.filter(~pl.col("bare").str.contains(_NO_WORD), pl.col("bare").str.len_chars() <= MAX_LETTERS)
+def _with_stems(table: pl.DataFrame, own_stop_words: list[str], keep_words: list[str], n_texts: int) -> pl.DataFrame:
+    """The forms that are words and no stop words, each with its stem. All the ways to say "not" have one."""
+    form, keep = pl.col("bare"), set(keep_words)
+    table = table.filter(
+        (~form.str.contains(_NO_WORD) & (form.str.len_chars() <= MAX_LETTERS)) | form.is_in(keep_words)
+    )
     table = table.with_columns(pl.col("language").first().over("bare"))
-    stems = [
-        None if form in stop_words(language) else stem(form, language)
-        for form, language in table.select("bare", "language").iter_rows()
-    ]
-    table = table.with_columns(stem=pl.Series(stems, dtype=pl.String)).drop_nulls("stem")
+    rows = table.select("bare", "language", "count").rows()
+    denials = [(form, count) for form, language, count in rows if is_negation(form, language)]
+    negating = sum(count for _, count in denials) >= NEGATING * n_texts or any(form in keep for form, _ in denials)
+
+    def root(form: str, language: str) -> str | None:
+        if negating and is_negation(form, language):
+            return None if form in own_stop_words else NEGATIONS[language].split()[0]
+        return None if form in stop_words(language) and form not in keep else stem(form, language)
+
+    table = table.with_columns(stem=pl.Series([root(form, language) for form, language, _ in rows], dtype=pl.String))
     stopped = {stem(word, language) for word in own_stop_words for language in table["language"].unique()}
-    return table.filter(~pl.col("stem").is_in(pl.Series(list(stopped), dtype=pl.String).implode()))
+    unwanted = pl.col("stem").is_in(pl.Series(list(stopped), dtype=pl.String).implode())
+    return table.drop_nulls("stem").filter(~unwanted | form.is_in(keep_words))
 
 
 def _unseen_forms(content: pl.DataFrame, seen: set[str]) -> dict[str, str]:

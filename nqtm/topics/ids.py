@@ -21,6 +21,9 @@ SAME_WORDS = 0.15
 TOP_WORDS = 15
 # A topic has been taken over by a new subject if this share of its headlines hold a top word that it did not have.
 TAKEN_OVER = 0.4
+# A topic has been swallowed if, of the headlines that both models know, its successor holds this many times as many.
+SWALLOWED = 2.5
+FEW_HEADLINES = 10
 
 
 def seen_texts(corpus: Corpus, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -40,8 +43,7 @@ def inherit_ids(
 ) -> tuple[Predictor, Lineage]:
     """Give the candidate's topics their ids. `seen` marks those of its `texts` that the champion trained on too."""
     counts = candidate.vectorizer.transform(texts)
-    old = champion.encoder.likeliest(champion.vectorizer.transform(texts))[0]
-    new = candidate.encoder.likeliest(counts)[0]
+    old, new = champion.outputs(texts)[0], candidate.outputs(texts)[0]
     shape = len(champion.topics), len(candidate.topics)
     overlap, seen_overlap = _cross(old, new, shape), _cross(old[seen], new[seen], shape)
     dice = 2 * overlap / np.maximum(overlap.sum(1, keepdims=True) + overlap.sum(0, keepdims=True), 1)
@@ -49,6 +51,7 @@ def inherit_ids(
     words = (_unit_rows(old_words) @ _unit_rows(new_words).T).toarray()
     main = _main_words(counts, new, new_words, candidate.vectorizer)
     still_about = (old_words.sign() @ main.T).toarray() == main.sum(1)
+    still_about &= seen_overlap.sum(0) <= SWALLOWED * seen_overlap.sum(1, keepdims=True) + FEW_HEADLINES
     likeness = np.where((dice >= SAME_HEADLINES) & (words >= SAME_WORDS) & still_about, dice + words, 0)
     source = {
         int(j): int(i)

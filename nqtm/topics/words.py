@@ -1,4 +1,4 @@
-"""From a trained network to topics that a person can read: their words, names and examples."""
+"""A topic's words and examples."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -7,13 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
-from scipy.special import softmax
 
-from nqtm.inference.encoder import Encoder, Floats
-from nqtm.inference.predictor import Topic
+from nqtm.inference.encoder import Floats
 from nqtm.inference.vectorizer import Vectorizer
 from nqtm.model.uniqueness import topic_uniqueness
-from nqtm.text.corpus import Corpus
 
 LIST_LENGTH = 15
 REPEAT_POWER = 0.2  # A pair of words that meets n times counts as n to this power.
@@ -52,10 +49,6 @@ def top_words(weights: Floats, vocabulary: Sequence[str], n: int) -> list[list[s
     return [[vocabulary[word] for word in np.argsort(-row, kind="stable")[:n]] for row in weights]
 
 
-def name_from(words: Sequence[str]) -> str:
-    return ", ".join(words[:3])
-
-
 def _variety(texts: csr_array, uses: Floats) -> Floats:
     """How many different words each word meets, for the share of its texts that `uses` leaves to it.
 
@@ -70,7 +63,7 @@ def _distinct_enough(weights: Floats) -> bool:
     """Whether TU is just above .9. Past 50 topics the bar sinks to .75, as more lists must share one vocabulary."""
     length = min(LIST_LENGTH, weights.shape[1])
     lists = [[word for word in np.argpartition(row, -length)[-length:].tolist() if row[word]] for row in weights]
-    bar = 1 - min(0.25, 0.095 * max(1, len(weights) / 50))
+    bar = 1 - min(0.25, 0.095 * max(1, len(weights) / 50) ** 2.5)
     return fmean(topic_uniqueness([words for words in lists if words])) >= bar
 
 
@@ -129,17 +122,3 @@ def _distinct(counts: csr_array, rows: list[int]) -> list[int]:
                 if len(chosen) == EXAMPLES:
                     return chosen
     return chosen
-
-
-def describe(corpus: Corpus, encoder: Encoder, beta: Floats | None) -> tuple[list[Topic], Floats]:
-    """The topics, and the weights (topics × words) that rank their words: from `beta` if given, else from the texts."""
-    assigned, _ = encoder.likeliest(corpus.counts)
-    rows_of = members(assigned, encoder.n_topics)
-    weights = word_weights(corpus.counts, rows_of, corpus.vectorizer) if beta is None else softmax(beta, axis=1)
-    words = top_words(weights, corpus.vectorizer.words, LIST_LENGTH)
-    sizes = np.bincount(assigned[corpus.rows[corpus.rows >= 0]], minlength=encoder.n_topics)
-    topics = [
-        Topic(index, name_from(words[index]), words[index], int(sizes[index]), corpus.texts.gather(rows).to_list())
-        for index, rows in enumerate(typical_rows(corpus.counts, rows_of))
-    ]
-    return topics, weights

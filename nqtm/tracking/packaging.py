@@ -11,6 +11,7 @@ from mlflow.types import ColSpec, Schema
 
 from nqtm import inference
 from nqtm.inference.edits import Edits
+from nqtm.inference.predictor import Predictor
 
 # Where MLflow puts the artifacts that `log_model` names, within the logged model.
 ARTIFACTS = "artifacts"
@@ -24,13 +25,19 @@ _REQUIREMENTS = ("mlflow-skinny", "alembic", "sqlalchemy", "pandas", *inference.
 _SIGNATURE = ModelSignature(
     inputs=Schema([ColSpec("string")]),
     outputs=Schema(
-        [ColSpec("long", "topic", False), ColSpec("string", "name", False), ColSpec("double", "confidence")]
+        [
+            ColSpec("long", "topic", False),
+            ColSpec("string", "name", False),
+            ColSpec("double", "confidence"),
+            ColSpec("double", "typicality"),
+        ]
     ),
 )
 
 
 def log_model(run_id: str, folder: Path) -> str:
     """Log the model in `folder` under a run, and return the logged model's id."""
+    needs = Predictor.load(folder).requirements
     with TemporaryDirectory() as scratch, mlflow.start_run(run_id):
         parts = Path(scratch)
         shutil.copytree(folder, parts / MODEL)
@@ -43,6 +50,6 @@ def log_model(run_id: str, folder: Path) -> str:
             signature=_SIGNATURE,
             input_example=["Central bank holds interest rates steady"],
             # Left to guess, MLflow is slow, and names this project, which is on no index.
-            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name)}" for name in (*_REQUIREMENTS, *needs)],
         )
     return str(logged.model_id)

@@ -11,7 +11,7 @@ import polars as pl
 from nqtm.base.files import check_format
 from nqtm.base.records import Record
 
-FORMAT = 1
+FORMAT = 2  # The same tags, for a model whose files have a format that release 0.1.0 cannot read.
 PREFIX = "nqtm."
 
 

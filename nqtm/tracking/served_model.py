@@ -40,6 +40,7 @@ class TopicModel(PythonModel):
                 "topic": pd.Series(labels["topic"].to_list(), index=texts.index, dtype=object),
                 "name": pd.Series(labels["name"].to_list(), index=texts.index, dtype=object),
                 "confidence": labels["confidence"].to_numpy(),
+                "typicality": labels["typicality"].to_numpy(),
             }
         )
 

@@ -15,13 +15,16 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from tomlkit.exceptions import TOMLKitError
 
 from nqtm.base.files import check_format, replacing
-from nqtm.base.options import OPTIONS, SettingOptions
+from nqtm.base.options import OPTIONS, WORD_LISTS, SettingOptions
 from nqtm.errors import InputError
 
 FORMAT = 1
 
 # What decides the topics. With the reference, these are the settings that a run saves for the runs after it.
-MODEL_SETTINGS = ("topics", "preset", "seed", "min_df", "stop_words", "language", "embedding_model", "window_days")
+MODEL_SETTINGS = (
+    *("topics", "preset", "seed", "min_df", "stop_words", "language", "embedding_model", "window_days"),
+    *("outliers", "keep_words"),
+)
 
 
 class Settings(SettingOptions, BaseSettings):
@@ -40,7 +43,7 @@ class Settings(SettingOptions, BaseSettings):
             raise ValueError("not a name")
         return value
 
-    @field_validator("stop_words", mode="before")
+    @field_validator(*WORD_LISTS, mode="before")
     @classmethod
     def _split_words(cls, value: Any) -> Any:
         return sorted(set(re.findall(r"[^\s,;]+", value))) if isinstance(value, str) else value

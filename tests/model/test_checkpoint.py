@@ -87,7 +87,8 @@ def assert_same(one, other):
     for name in "codebook", "beta", "decoder_shift":
         assert getattr(one, name).tobytes() == getattr(other, name).tobytes()
     for name, weights in vars(one.encoder).items():
-        assert weights.tobytes() == getattr(other.encoder, name).tobytes()
+        assert np.array_equal(weights, getattr(other.encoder, name))
+    assert one.clarity == other.clarity
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 import torch
 from sklearn.metrics import adjusted_rand_score
 
-from nqtm.model.bags import Bags
+from nqtm.model.bags import Bags, Texts
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.device import Randomness
 from nqtm.model.fitting import Embeddings, fit_network
@@ -33,7 +33,7 @@ def test_a_step_has_the_cpus_loss_and_gradients(planted):
 def test_a_step_never_waits_for_the_device(planted):
     corpus, random = Bags.of(planted(n_texts=4000)[0], CUDA), Randomness(0, CUDA)
     network, targets = Network(corpus.n_words, 4, random), random.integers(4, len(corpus))
-    steps = Trainer(network, corpus, PRESETS["default"].training, random, targets).steps(0)
+    steps = Trainer(network, Texts(corpus), PRESETS["default"].training, random, targets).steps(0)
     next(steps)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -52,7 +52,9 @@ def test_a_fit_finds_the_cpus_topics_and_predicts_without_the_device(planted):
 
 
 def weights(fitted):
-    return [part.tobytes() for part in (fitted.beta, fitted.codebook, *vars(fitted.encoder).values())]
+    return [
+        part.tobytes() for part in (fitted.beta, fitted.codebook, *vars(fitted.encoder).values()) if part is not None
+    ]
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -5,7 +5,8 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
-from nqtm.model.bags import Bags
+from nqtm.inference.encoder import Inputs
+from nqtm.model.bags import Bags, Texts
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.dense import dense_counts, dense_negatives, dense_step
 from nqtm.model.device import Randomness
@@ -64,7 +65,7 @@ def test_the_frozen_encoder_answers_as_if_the_corpus_were_one_batch(planted, bag
         network.w1 *= 10
         expected = network.logits(bags).softmax(1)
 
-    ((_, theta),) = network.frozen(bags).distributions(planted()[0])
+    ((_, theta, _),) = network.frozen(Texts(bags)).distributions(Inputs(planted()[0]))
 
     np.testing.assert_allclose(theta, expected, atol=1e-5)
-    assert network.assign(bags).tolist() == expected.argmax(1).tolist()
+    assert network.assign(Texts(bags)).tolist() == expected.argmax(1).tolist()

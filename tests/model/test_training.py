@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nqtm import InputError
-from nqtm.model.bags import Bags
+from nqtm.model.bags import Bags, Texts
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.device import Randomness, resolve_device
 from nqtm.model.fitting import fit_network
@@ -26,7 +26,7 @@ SCHEDULES = [DEFAULT.lesson, DEFAULT.training, PRESETS["paper"].training]
 def trainer(counts, schedule, device=CPU, n_topics=4, **options):
     corpus, random = Bags.of(counts, device), Randomness(0, device)
     targets = random.integers(n_topics, len(corpus)) if schedule.teacher_weight else None
-    return Trainer(Network(corpus.n_words, n_topics, random), corpus, schedule, random, targets, **options)
+    return Trainer(Network(corpus.n_words, n_topics, random), Texts(corpus), schedule, random, targets, **options)
 
 
 class Watch(TorchDispatchMode):

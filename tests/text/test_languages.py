@@ -59,7 +59,7 @@ def test_a_named_language_is_taken_at_its_word(samples):
 
 @pytest.mark.parametrize("language", ["german", "de,xx", "", "auto,de"])
 def test_an_unknown_language_is_refused_with_the_known_ones(language):
-    with pytest.raises(InputError, match=r"use auto, or codes from .* de "):
+    with pytest.raises(InputError, match=r"use auto, none, or codes from .* de "):
         preprocess(["some text"], TextSettings(language=language))
 
 

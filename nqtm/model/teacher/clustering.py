@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, normalize
+from torch.nn.functional import normalize
 
 from nqtm.model.bags import Bags
 from nqtm.model.device import Randomness
-from nqtm.model.teacher.views import consensus, focus
+from nqtm.model.teacher.views import consensus, focus, nearest, sums
 
 ROUNDS = 10
 LEAVES = 10  # for each topic
@@ -58,22 +58,11 @@ def fill_empty(view: Tensor, clusters: Tensor, n_clusters: int) -> Tensor:
     return clusters
 
 
-def sums(view: Tensor, clusters: Tensor, n_clusters: int) -> Tensor:
-    """The sum of each cluster's rows. Unlike `index_add`, this adds in the same order every time on a GPU."""
-    ordered, rows = clusters.sort(stable=True)
-    starts = torch.searchsorted(ordered, torch.arange(n_clusters, device=view.device))
-    return embedding_bag(rows, view, starts, mode="sum")
-
-
 def k_means(view: Tensor, centres: Tensor) -> Tensor:
     clusters = nearest(view, centres)
     for _ in range(ROUNDS - 1):
         clusters = nearest(view, normalize(sums(view, clusters, len(centres))))
     return clusters
-
-
-def nearest(view: Tensor, centres: Tensor) -> Tensor:
-    return torch.cat([(rows @ centres.T).max(1).indices for rows in torch.split(view, 4096)])
 
 
 def _ward(totals: Tensor, sizes: Tensor) -> list[tuple[int, int]]:
@@ -99,7 +88,13 @@ MOST_TOPICS = 200
 COUNTING_LEAVES = 500
 TEXTS_PER_LEAF = 4
 WORD_PRIOR = 0.07  # for a word of average frequency
-SAME_SUBJECT = 0.12  # the cosine of two clusters' telling words
+FINER = 1.6  # The evidence of words alone misses subjects that differ in a word or two, so counting starts finer.
+SAME_SUBJECT = 0.125  # the cosine of two clusters' telling words
+# Where all texts are of one field, such as requests to a bank, any two clusters share words. One subject then takes
+# this many times the cosine that a tenth of the pairs reach.
+ONE_FIELD, MOST_NEEDED = 2.2, 0.65
+FIELD_CLUSTERS = 25  # Among fewer, that tenth are the pairs within a subject.
+READABLE, TEXTS_PER_READABLE_TOPIC = 12, 40  # More topics than the first need this many texts each.
 
 
 def pilot_view(bags: Bags, random: Randomness) -> Tensor:
@@ -112,7 +107,9 @@ def count_topics(bags: Bags, view: Tensor, random: Randomness) -> int:
     tree = Tree.grow(view, max(2, min(COUNTING_LEAVES, len(bags) // TEXTS_PER_LEAF)), random)
     candidates = np.unique(np.geomspace(2, most, 40).round().astype(int)).tolist()
     best: int = max(candidates, key=lambda count: _evidence(bags, tree.cut(count), count))
-    return max(2, _subjects(bags.counts_by(tree.cut(best), best) * focus(bags, view)))
+    finer = int(FINER * best)
+    subjects = _subjects(bags.counts_by(tree.cut(finer), finer) * focus(bags, view))
+    return max(2, min(subjects, most, max(READABLE, len(bags) // TEXTS_PER_READABLE_TOPIC)))
 
 
 def _evidence(bags: Bags, clusters: Tensor, n_clusters: int) -> float:
@@ -130,12 +127,18 @@ def _evidence(bags: Bags, clusters: Tensor, n_clusters: int) -> float:
 def _subjects(profiles: Tensor) -> int:
     """How many of the clusters' word profiles are left, once those that are alike have been joined."""
     products = (profiles @ profiles.T).cpu().double()
+    usual = _cosines(products)[~torch.eye(len(products), dtype=torch.bool)].quantile(0.9)
+    same = max(SAME_SUBJECT, min(ONE_FIELD * float(usual), MOST_NEEDED) * (len(products) >= FIELD_CLUSTERS))
     while True:
-        lengths = products.diag().sqrt().clamp_min(1e-12)
-        likeness = (products / lengths / lengths[:, None]).fill_diagonal_(0)
+        likeness = _cosines(products)
         kept, gone = divmod(int(likeness.argmax()), len(likeness))
-        if likeness[kept, gone] < SAME_SUBJECT:
+        if likeness[kept, gone] < same:
             return int(products.diag().count_nonzero())
         products[kept] += products[gone]
         products[:, kept] += products[:, gone]
         products[gone] = products[:, gone] = 0
+
+
+def _cosines(products: Tensor) -> Tensor:
+    lengths = products.diag().sqrt().clamp_min(1e-12)
+    return (products / lengths / lengths[:, None]).fill_diagonal_(0)

@@ -3,7 +3,6 @@
 N texts, V words, R runs of a mixture of C clusters.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -107,35 +106,6 @@ def log_scores(bags: Bags, clusters: Tensor, n_clusters: int) -> Tensor:
     return scores.scatter_(1, columns, left_out).view(n_texts, n_runs, n_clusters)
 
 
-NEIGHBOURS = 15
-STEPS = 16
-WORDS_WEIGHT = 0.5  # in the search for neighbours, where the embeddings weigh 1
-WORDS_RANK = 100
-OWN_WEIGHT = 0.65  # of the view from words, which keeps apart the close subjects that spreading would run together
-
-
-def with_meaning(view: Tensor, embeddings: Tensor) -> Tensor:
-    """Join the embeddings to a view drawn from words, and let the result spread among nearest neighbours.
-
-    Subjects lie along curved shapes among embeddings, which k-means would cut across. Spreading draws each together.
-    """
-    rank, meaning = view.shape[1], standardised(embeddings.clone())
-    searched = normalize(torch.cat([meaning, WORDS_WEIGHT * normalize(principal(view, WORDS_RANK))], 1))
-    count = 1 + min(NEIGHBOURS, math.isqrt(len(view)) // 2)  # The nearest is the text itself.
-    neighbours = torch.cat([(rows @ searched.T).topk(count).indices for rows in torch.split(searched, 1024)])
-    # A text hears both from its neighbours and from the texts whose neighbour it is.
-    listeners, order = neighbours.flatten().sort(stable=True)
-    starts = torch.searchsorted(listeners, torch.arange(len(view), device=view.device))
-
-    spread = normalize(principal(torch.cat([standardised(principal(meaning, rank)), view], 1), rank))
-    for _ in range(STEPS):
-        heard = embedding_bag(neighbours, spread, mode="sum") + embedding_bag(
-            order // count, spread, starts, mode="sum"
-        )
-        spread = standardised(normalize(heard))
-    return normalize(torch.cat([spread, OWN_WEIGHT * view], 1))
-
-
 RUNS = 8  # of the mixtures of each size
 RUNS_AT_ONCE = 4
 LSA_WEIGHT = 1.25
@@ -147,7 +117,6 @@ def consensus(
     bags: Bags,
     n_topics: int,
     random: Randomness,
-    embeddings: Tensor | None = None,
     others: Sequence[Tensor] = (),
     runs: int = RUNS,
 ) -> Tensor:
@@ -163,5 +132,15 @@ def consensus(
     view = normalize(torch.cat(views, 1))
     for weight in SMOOTHINGS:
         view = smoothed(bags, word_weights, view, weight)
-    view = normalize(principal(view, rank))
-    return view if embeddings is None else with_meaning(view, embeddings)
+    return normalize(principal(view, rank))
+
+
+def sums(view: Tensor, clusters: Tensor, n_clusters: int) -> Tensor:
+    """The sum of each cluster's rows. Unlike `index_add`, this adds in the same order every time on a GPU."""
+    ordered, rows = clusters.sort(stable=True)
+    starts = torch.searchsorted(ordered, torch.arange(n_clusters, device=view.device))
+    return embedding_bag(rows, view, starts, mode="sum")
+
+
+def nearest(view: Tensor, centres: Tensor) -> Tensor:
+    return torch.cat([(rows @ centres.T).max(1).indices for rows in torch.split(view, 4096)])

@@ -1,0 +1,54 @@
+"""What a run tells its user beside the topics: what may surprise them, and how to get better topics."""
+
+from importlib.util import find_spec
+
+from nqtm.errors import install_command
+from nqtm.inference.edits import Edits
+from nqtm.text.corpus import Summary
+from nqtm.topics.lineage import Lineage
+from nqtm.workspace.settings import Settings
+
+LARGE_CHANGE = 1.3  # of the number of topics, as a factor
+NOTABLE_LANGUAGE = 0.2  # as a share of the texts
+# A corpus is thin if it is small and has few texts for each of its words.
+THIN_TEXTS = 10_000
+THIN_TEXTS_A_WORD = 3
+
+
+def about_changes(lineage: Lineage, edits: Edits) -> list[str]:
+    """A large change in the number of topics, and each name of the user's that may no longer fit."""
+    before, after = (len(lineage.of_kind("continued", *kinds)) for kinds in (("ended", "merged"), ("new", "split")))
+    lines = []
+    if max(before, after) > max(LARGE_CHANGE * min(before, after), min(before, after) + 2):
+        lines.append(f"The number of topics went from {before} to {after}, so many texts have another topic now.")
+    living = {edits.shown_id(change.id) for change in lineage.of_kind("continued")}
+    for change in lineage.changes:
+        if (name := edits.names.get(change.id)) is None:
+            continue
+        yours = f'Topic {change.id}, which you named "{name}",'
+        taken = [other for other in lineage.of_kind("merged") if other.other == change.id]
+        if change.id not in living:
+            fate = "has ended" if change.other is None else f"is now part of topic {change.other}"
+            lines.append(f"{yours} {fate}. No topic of this version has that name.")
+        elif taken := [other for other in taken if edits.shown_id(other.id) != change.id]:
+            names = ", ".join(f'"{edits.names.get(other.id, other.name)}"' for other in taken)
+            lines.append(f"{yours} now also holds {names}. Check that its name still fits.")
+    return lines
+
+
+def about_languages(summary: Summary, settings: Settings) -> list[str]:
+    share = summary.languages.get("other", 0)
+    if share < NOTABLE_LANGUAGE or settings.language.strip().lower() == "none":
+        return []
+    return [
+        f"There is no stop list for the language of {share:.0%} of the texts, so its commonest words may show in "
+        "the topics. Give them with --stop-words."
+    ]
+
+
+def how_to_improve(summary: Summary, settings: Settings) -> list[str]:
+    thin = summary.kept < min(THIN_TEXTS, THIN_TEXTS_A_WORD * summary.words)
+    if not (thin and summary.english and settings.preset == "default"):
+        return []
+    install = "" if find_spec("sentence_transformers") else f"{install_command('semantic')} && "
+    return [f"These texts share few words. For clearer topics, run: {install}nqtm run --preset semantic"]
