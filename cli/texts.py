@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -15,13 +15,15 @@ from nqtm.errors import InputError
 
 if TYPE_CHECKING:
     from nqtm.sources.headlines import Reading
-    from nqtm.store.results import Counts, IngestResult, SourceReport
+    from nqtm.store.results import Counts, Example, IngestResult, SourceReport
     from nqtm.store.selection import Forgotten
     from nqtm.store.sources import SourceHealth
 
 sources_app = typer.Typer(help="Keep the feeds, files and folders that are polled.")
 
 Sources = Annotated[list[str], typer.Argument(help="URLs, files, folders, globs and OPML lists.")]
+
+Result = TypeVar("Result")
 
 _LISTED = 20
 
@@ -37,7 +39,7 @@ def ingest(
     **options: Any,
 ) -> None:
     """Add headlines to the store."""
-    result = nqtm.Project(workspace).ingest(sources or (), restore=restore, **options)
+    result = asking(nqtm.Project(workspace).ingest, sources or (), restore=restore, **options)
     for line in describe(result):
         (note if json else say)(line)
     if json:
@@ -136,6 +138,27 @@ def remove(sources: Sources, workspace: WorkspaceOption = None, json: JsonOption
     say("The headlines stay in the store: `nqtm forget --source` removes those.")
 
 
+def asking(read: Callable[..., Result], sources: str | Sequence[str], /, **options: Any) -> Result:
+    """Call a method of `Project`. What a file leaves open is asked on a terminal, and the answer is given as its flag."""
+    from nqtm.sources.table import UndecidedError
+
+    # A flag applies to all the sources that are named with it.
+    can_ask = (isinstance(sources, str) or len(sources) == 1) and sys.stdin.isatty() and sys.stderr.isatty()
+    while True:
+        try:
+            return read(sources, **options)
+        except UndecidedError as error:
+            if not can_ask or sources == "-" or error.option in options:
+                raise
+            note(with_flags(str(error)))
+            numbered = {str(number): choice for number, choice in enumerate(error.choices, 1)}
+            for number, choice in numbered.items():
+                note(f"  {number}  {choice}: {error.choices[choice]}")
+            while (answer := typer.prompt("Which number", err=True).strip()) not in numbered:
+                note(f"Type one from 1 to {len(numbered)}.")
+            options[error.option] = numbered[answer]
+
+
 def print_sources(sources: Sequence["SourceHealth"]) -> None:
     print_table(
         ["Source", "Polled", "Headlines", "Last read (UTC)", "Health"],
@@ -159,7 +182,12 @@ def describe(result: "IngestResult") -> list[str]:
         reports = [report for report in reports if report.error or report.rejected or report.bad_dates]
         first = next((report for report in result.sources if report.status == "read"), None)
         reports = [first, *reports] if first and first not in reports else reports
-    lines = [line for report in reports for line in _describe_source(report)]
+    lines, shown = [], []
+    for report in reports:
+        lines += _describe_source(report)
+        if report.examples and report.readings not in shown:  # Once for the files that are read alike.
+            shown.append(report.readings)
+            lines += ["  Stored as, with times in UTC:", *(f"    {_describe_row(row)}" for row in report.examples)]
     if len(result.sources) > 1:
         failures = f", of which {len(result.failures)} failed" if result.failures else ""
         lines.append(f"{len(result.sources):,} sources{failures}: {_describe_counts(result)}.")
@@ -196,6 +224,11 @@ def _describe_source(report: "SourceReport") -> list[str]:
         )
         details.append(f"Rejected: {', '.join(troubles)}. See `nqtm headlines --rejected`.")
     return [f"{report.source}: {_describe_counts(report)}.", *(f"  {line}" for line in details)]
+
+
+def _describe_row(row: "Example") -> str:
+    cells = (cell[:100] + "…" * (len(cell) > 100) for cell in (row.text, row.label, row.url) if cell)
+    return " | ".join([f"{row.published:%F %R}" if row.published else "no date", *cells])
 
 
 def _describe_reading(reading: "Reading") -> str:

@@ -1,6 +1,7 @@
-"""Reading, writing and scoring files of topics: a topic a line, best word first, or JSON."""
+"""Reading, writing and scoring files of topics: a topic a line, best word first, JSON, or as other tools save them."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -22,6 +23,10 @@ _SEPARATOR = re.compile(r"[;]|,(?!\d{3}\b)|(?<!\d),")  # The comma of 1,000 is p
 _HEADER_CELL = re.compile(r"(?i)topic|id|(?:key|top[ _])?words|(?:word|term)?[ _]?\d{1,3}")
 # "Topic 3:", "3.", "3,", and MALLET's number and weight.
 _LABEL = re.compile(r"(?i)\s*(topic[ _]?#?)?(?P<number>\d+)(?:\t[\d.,]+\t| *[:,;\t]|[.)]\s|(?(1)\s|(?!)))")
+_WEIGHTED = re.compile(r'[\d.e-]+\*\\?"+(.*?)\\?"+')  # gensim's 0.05*"ferry".
+# A word in a list as Python prints it. What stands before a bracket, such as np.float64, is none.
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_WORDS_COLUMNS = ("representation", "words", "keywords", "topwords", "topicwords", "terms", "topterms", "word", "term")
 
 
 def write_topics(topics: Iterable[Sequence[str]], path: str | Path) -> None:
@@ -39,7 +44,8 @@ def read_topics(path: str | Path) -> list[list[str]]:
     """The topics in a file, each checked."""
     text = read_text(path)
     is_json = re.match(r'\s*(?:\{|\[\s*[\[\]{"])', text) or Path(path).suffix.lower() == ".json"
-    topics = _from_json(text, path) if is_json and text.strip() else _from_lines(text)
+    topics = _from_table(text) or _from_printed(text)
+    topics = topics or (_from_json(text, path) if is_json and text.strip() else _from_lines(text))
     if not topics:
         raise InputError(f"{path} holds no topics: write a topic on each line.")
     for place, words in topics.items():
@@ -60,6 +66,47 @@ def read_text(path: str | Path) -> str:
         return decode(str(path), data)[0]
     except NoHeadlinesError:
         raise InputError(f"{path} is not a text file: save the words as plain text or JSON.") from None
+
+
+def _from_table(text: str) -> dict[str, list[str]]:
+    """A table with a column of words beside others, as BERTopic's. It may also have a row for each word."""
+    head = text.lstrip().partition("\n")[0]
+    try:
+        rows = list(csv.reader(io.StringIO(text.strip(" \r\n"), None), delimiter=max(",;\t", key=head.count)))
+    except csv.Error:
+        return {}
+    header = [re.sub(r"[\W_]", "", cell.lower()) for cell in next(iter(rows), [])]
+    words = next((header.index(name) for name in _WORDS_COLUMNS if header.count(name) == 1), None)
+    ids = next((header.index(name) for name in ("topic", "topicid", "id", "") if name in header), None)
+    if words is None or ids is None:
+        return {}
+    topics: dict[str, list[str]] = {}
+    for row in rows[1:]:
+        if len(row) > max(words, ids) and (cell := row[words].strip()) and row[ids].strip() != "-1":
+            listed = [cell] if header[words] in ("word", "term") else _listed_words(cell) or _words(cell)
+            topics.setdefault(f"Topic {row[ids].strip()}", []).extend(listed)
+    # Unless the words run on into the next cells.
+    return topics if all(len(row) <= len(header) or not any(row[len(header) :]) for row in rows) else {}
+
+
+def _from_printed(text: str) -> dict[str, list[str]]:
+    """What Python prints of gensim's or BERTopic's topics: each after its number, or on a line of its own."""
+    text = re.sub(r"(?m)^#.*", "", text)
+    if not _WEIGHTED.search(text) and not re.match(
+        r"\s*(?i:topic)?[\s\d:#,(){}-]*[\[(][\s\d,(\[]*(np\.str_\()?'", text
+    ):
+        return {}
+    pieces = re.split(r"""(?:[({,]\s*|^)(-?\d+)[,:]\s*(?=\[|['"]-?\d)""", text, flags=re.MULTILINE)
+    if len(pieces) > 1:
+        pieces = [piece for number, piece in zip(pieces[1::2], pieces[2::2], strict=True) if number != "-1"]
+    else:
+        pieces = text.splitlines() if _WEIGHTED.search(text) else re.split(r"\](?=[\s,\]]|$)", text)
+    return {f"Topic {number}": words for number, words in enumerate(filter(None, map(_listed_words, pieces)), 1)}
+
+
+def _listed_words(text: str) -> list[str]:
+    quoted = ("".join(groups) for groups in _QUOTED.findall(text) if "[" in text or "(" in text)
+    return [word.replace("\\'", "'") for word in _WEIGHTED.findall(text) or quoted if word.strip()]
 
 
 def _from_lines(text: str) -> dict[str, list[str]]:
@@ -102,23 +149,29 @@ def _from_json(text: str, path: str | Path) -> dict[str, Any]:
         except (ValueError, RecursionError):
             raise InputError(f"{path} is not valid JSON ({error}): give a list of lists of words.") from None
     if isinstance(value, dict):
-        value = [value] if isinstance(value.get("words"), list) else value.get("topics", value)
+        value = (
+            [value]
+            if isinstance(value.get("words"), list)
+            else value.get("topic_representations", value.get("topics", value))
+        )
     if isinstance(value, dict):  # By id, where -1 is no topic.
         value = [topic for key, topic in value.items() if key != "-1"]
     if not isinstance(value, list):
         raise InputError(f"{path} holds no list of topics: give a list of lists of words.")
+    value = [item for item in value if not isinstance(item, dict) or item.get("Topic", item.get("id")) != -1]
     if value and all(isinstance(item, str) and len(_words(item)) == 1 for item in value):
         value = [value]
     return {f"Topic {number}": _json_words(topic) for number, topic in enumerate(value, 1)}
 
 
 def _json_words(topic: Any) -> Any:
-    """The words of a list, a line, or an object with "words". A word may come with its weight."""
-    words = topic.get("words") if isinstance(topic, dict) else topic
+    """The words of a list, a line, or an object with "words". A word may come with its weight, and "" is padding."""
+    words = topic.get("words", topic.get("Representation")) if isinstance(topic, dict) else topic
     if isinstance(words, str):
         return _words(words)
     if isinstance(words, list):
-        return [word[0] if isinstance(word, list) and word else word for word in words]
+        words = [word[0] if isinstance(word, list) and word else word for word in words]
+        return [word for word in words if word != ""]
     return [words]
 
 

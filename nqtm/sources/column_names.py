@@ -10,10 +10,10 @@ Tiers = Sequence[str]
 TEXT: Tiers = (
     "headline headlines heading schlagzeile schlagzeilen überschrift titular manchete 見出し",
     "title titles titel titre título titulo titolo tytuł başlık rubrik заголовок タイトル 标题 標題 제목",
-    "subject betreff objet asunto assunto oggetto onderwerp тема 件名",
+    "subject shortdescription betreff objet asunto assunto oggetto onderwerp тема 件名",
     "text texts texte texto testo tekst текст テキスト 文本 "
     "tweet query question sentence message review comment feedback",
-    "summary content body description abstract snippet news post",
+    "summary content body description abstract snippet news post queries searchterm",
 )
 DATE: Tiers = (
     "published publish pubdate publication pub publishedat publishdate posted veröffentlicht",
@@ -23,12 +23,15 @@ DATE: Tiers = (
 )
 URL: Tiers = ("url link permalink weburl href uri",)
 
-_LATER = set(DATE[-1].split())
+_BEGUN = "created creation submit submitted submission opened received reported recorded raised logged"
+_LATER = f"{DATE[-1]} update last reply replied answered solved completed exported user account"
+# What looks like a date under such a name does not say when a text was written.
+NO_DATE = "version ver build sku code due deadline sla expires expiry expiration birth birthday dob fällig"
 # A "job title" or an "image URL" belongs to something other than the record.
-_OTHER_THINGS = {
-    *("image", "img", "thumbnail", "photo", "icon", "logo", "media", "author", "user", "job", "product"),
-    *("source", "feed", "site", "channel", "section", "category", "type", "id", "language"),
-}
+_OTHER_THINGS = (
+    "image img thumbnail photo icon logo media author user job product "
+    "source feed site channel section category type id language"
+)
 
 
 def words(name: str) -> list[str]:
@@ -41,21 +44,27 @@ def same(name: str, other: str) -> bool:
     return "".join(words(name)) == "".join(words(other)) != ""
 
 
-def rank(name: str, tiers: Tiers) -> tuple[int, int] | None:
+def has_word(name: str, among: str) -> bool:
+    return not set(words(name)).isdisjoint(among.split())
+
+
+def rank(name: str, tiers: Tiers) -> tuple[int, float] | None:
     """Lower is better: the name's tier, and how many other words it has. None if it is in no tier."""
     parts = words(name)
-    if tiers is DATE and _LATER.intersection(parts):
+    if tiers is DATE and has_word(name, _LATER):
         return len(DATE) - 1, len(parts) - 1
-    if (tiers is not DATE and _OTHER_THINGS.intersection(parts)) or len(parts) > 4:
+    if tiers is not DATE and (has_word(name, _OTHER_THINGS) or len(parts) > 4):
         return None
     for tier, known in enumerate(tiers):
         if "".join(parts) in known.split():
             return tier, 0
-        if set(parts).intersection(known.split()):
+        if tiers is DATE and tier == 1 and has_word(name, _BEGUN):
+            return tier, max(len(parts) - 1.5, 0.5)  # "Created date" comes just before "Delivery date".
+        if len(parts) <= 4 and has_word(name, known):
             return tier, len(parts) - 1
     return None
 
 
 def is_known(name: str) -> bool:
     """Whether this is, word for word, what people call a column of texts, dates or links."""
-    return any((found := rank(name, tiers)) is not None and found[1] == 0 for tiers in (TEXT, DATE, URL))
+    return "".join(words(name)) in " ".join((*TEXT, *DATE, *URL)).split()

@@ -1,7 +1,12 @@
-"""Reading dates as people write them. Times are cut off in bulk, so that only the distinct days are read one by one."""
+"""Reading dates as people write them.
+
+Times are cut off in bulk, so that only the distinct days are read one by one. What that leaves goes to dateparser.
+"""
 
 import re
+import zoneinfo
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
@@ -10,7 +15,7 @@ from typing import Literal
 import polars as pl
 
 from nqtm.errors import InputError
-from nqtm.sources.table import MISSING, as_text, normalized
+from nqtm.sources.table import MISSING, UndecidedError, as_text, normalized
 
 # Where two languages disagree about a word, the earlier wins.
 _LANGUAGES = "en de fr es pt it nl sv da nb fi pl cs sk hu ro tr ru uk bg el id ca lt lv et ar he hi"
@@ -119,12 +124,16 @@ _ZONES = {
 _AMERICAN_ZONES = {"ET": -5, "CT": -6, "MT": -7, "PT": -8}
 _ZONES |= _AMERICAN_ZONES
 _TIME = (
-    r"(?i)(?P<hour>\d{1,2})[:h時](?P<minute>\d{2})分?(?::(?P<second>\d{2})(?:[.,](?P<fraction>\d+))?)?"
-    r"(?:\s*(?P<half>[ap])\.?m\b\.?)?"
-    rf"(?:\s*(?P<zone>{'|'.join(_ZONES)})\b)?"
-    r"(?:\s*(?P<sign>[-+−])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?\b)?"
-    r"(?:\s*(?:\([^)]*\)|\[[^\]]*\]|UTC))?"
+    r"(?i)(?:(?P<before>오전|오후|上午|下午|午前|午後) ?)?"
+    r"(?P<hour>\d{1,2})[:h時](?P<minute>\d{2})分?(?::(?P<second>\d{2})(?:[.,](?P<fraction>\d+))?)?"
+    r"(?:\s*(?P<half>[ap])(?:\. ?)?m\b\.?)?"
+    rf"(?:\s*[(\[]?(?P<zone>{'|'.join(_ZONES)})\b)?"
+    r"(?:\s*[(\[]?(?P<sign>[-+−])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?\b)?[)\]]?"
+    rf"(?:\s*(?P<note>\([^)]*\)|\[[^\]]*\]|(?:{'|'.join(_ZONES)})\b))?"
 )
+_ZONE_NAME = r"[A-Z][a-z]+(?:/[A-Z][\w-]+)+"
+_NUMERIC_DAY = re.compile(r"(?<!\d)\d\d?[./-] ?\d\d?[./-] ?\d{4}")
+_FAILURES = 100  # Each takes dateparser 20 ms, so it is not asked about every row of a column that it cannot read.
 _RELATIVE = (
     r"(?i)\b(ago|today|yesterday|just now|vor|heute|gestern|il y a|hier|hace|ayer|hoy|há|ontem|fa|ieri|geleden|sedan"
     r"|siden|temu|prieš|önce|назад|вчера|сегодня)\b|\d.{1,3}[前전]|^\d+ ?(s|m|h|d|w|mins?|hrs?)$"
@@ -143,11 +152,19 @@ def is_date(cell: str) -> bool:
     return read_day(re.sub(_TIME, " ", re.sub(r"T\d{6}(Z|[-+]\d+)?$", "", cell), count=1).strip()) is not None
 
 
+def is_written_date(cell: str) -> bool:
+    """Whether dateparser finds a date in a cell. It is slow, so ask about a few."""
+    return _is_for_library(cell) and len(cell.split()) < 10 and _by_library([cell], "day_first")[0] is not None
+
+
+def is_ahead(cell: str) -> bool:
+    day = read_day(re.sub(_TIME, " ", cell, count=1).strip())
+    return day is not None and min(day.day_first or date.max, day.month_first or date.max) > date.today()
+
+
 def is_numeric_date(cell: str) -> bool:
     """Whether a number could be an epoch or an Excel serial number."""
-    if not re.match(_NUMBER, cell):
-        return False
-    return 10_000 <= float(cell) < 80_000 or 1e8 <= float(cell) < 1e19
+    return bool(re.match(_NUMBER, cell)) and (10_000 <= float(cell) < 80_000 or 1e8 <= float(cell) < 1e19)
 
 
 def read_dates(column: pl.Series, name: str, date_format: str | None, now: datetime) -> pl.DataFrame:
@@ -164,20 +181,10 @@ def read_dates(column: pl.Series, name: str, date_format: str | None, now: datet
     # What programs write for "no date".
     blank = (moment.dt.year() < 1600) | moment.dt.date().is_in([date(1899, 12, 30), date(1899, 12, 31)])
     blank |= moment.is_in([datetime(1970, 1, 1, tzinfo=UTC), datetime(1900, 1, 1, tzinfo=UTC)])
-    return (
-        pl.DataFrame({"given": given, "moment": moments})
-        .with_columns(moment=pl.when(~blank).then(moment))
-        .with_columns(
-            doubt=pl.when(moment > now + _AHEAD)
-            .then(pl.lit("future"))
-            .when(moment.is_null() & pl.col("given").is_not_null())
-            .then(
-                pl.when(pl.col("given").str.contains(_RELATIVE))
-                .then(pl.lit("relative"))
-                .otherwise(pl.lit("unreadable"))
-            )
-        )
-    )
+    unread = pl.when(pl.col("given").str.contains(_RELATIVE)).then(pl.lit("relative")).otherwise(pl.lit("unreadable"))
+    doubt = pl.when(moment > now + _AHEAD).then(pl.lit("future")).when(moment.is_null() & given.is_not_null())
+    frame = pl.DataFrame({"given": given, "moment": moments}).with_columns(moment=pl.when(~blank).then(moment))
+    return frame.with_columns(doubt=doubt.then(unread))
 
 
 def _read_distinct(texts: pl.Series, name: str, date_format: str | None) -> pl.Series:
@@ -209,11 +216,52 @@ def _read_any(texts: pl.Series, name: str, order: Order | None) -> pl.Series:
     days = texts.str.replace(_TIME, " ").str.strip_chars()
     distinct = days.filter(~days.str.contains(_NUMBER) | (days.str.len_bytes() == 8)).unique(maintain_order=True)
     readings = [read_day(text) for text in distinct]
-    order = order or _settle(distinct.to_list(), readings, name)
+    # The day within "Thứ năm, 14/3/2024" has its say in the order too.
+    unread = [text for text, reading in zip(distinct, readings, strict=True) if not reading and _is_for_library(text)]
+    within = [day for text in unread for day in _NUMERIC_DAY.findall(text)]
+    order = order or _settle([*distinct, *within], [*readings, *map(read_day, within)], name)
     settled = pl.Series([_choose(reading, order) for reading in readings], dtype=pl.Date)
     midnight = days.replace_strict(distinct, settled, default=None, return_dtype=pl.Date).cast(MOMENT)
     frame = parts.with_columns(midnight=midnight, text=texts)
-    return frame.select(pl.coalesce(pl.col("midnight") + _time_in_utc(), _from_number(pl.col("text")))).to_series()
+    moments = frame.select(pl.coalesce(pl.col("midnight") + _time_in_utc(), _from_number(pl.col("text")))).to_series()
+    other_zone = parts["sign"].is_null() & parts["zone"].is_null() & parts["note"].str.contains("/|Time|[A-Z]{3}")
+    left = (days.is_in(unread) | other_zone).arg_true()
+    return moments.scatter(left, pl.Series(_by_library(texts.gather(left).to_list(), order), dtype=MOMENT))
+
+
+def _is_for_library(text: str) -> bool:
+    """It needs a year, and a word or a time. Of 2024-13-01 or 2024-W11-4, dateparser would make some other day."""
+    wordy = re.search(r"[^\W\d]", text) or len(re.findall(r"\d+", text)) > 4
+    return bool(len(text) <= 80 and wordy and re.search(r"(?<!\d)(19|20)\d\d(?!\d)(?!-?W)", text))
+
+
+def _by_library(texts: Sequence[str], order: Order) -> list[datetime | None]:
+    """Only whole dates, so that nothing is filled in from today's."""
+    moments: list[datetime | None] = []
+    languages: list[str] = []
+    failures = 0
+    for text in texts:
+        from dateparser.date import DateDataParser
+
+        zone = "".join(set(re.findall(_ZONE_NAME, text)) & _zone_names())
+        text = re.sub(rf"[(\[]?{re.escape(zone)}[)\]]?", "", text) if zone else text
+        fields = "YMD" if re.match(r"\D*\d{4}", text) else "MDY" if order == "month_first" else "DMY"
+        settings = {"PARSERS": ["absolute-time"], "STRICT_PARSING": True, "DATE_ORDER": fields, "TO_TIMEZONE": "UTC"}
+        settings |= {"TIMEZONE": zone or "UTC", "RETURN_AS_TIMEZONE_AWARE": True}
+        moment = None
+        # Trying all languages is ten times slower than trying those that the column has shown.
+        for among in ([languages] if languages else []) + [None] if failures < _FAILURES + len(moments) / 2 else []:
+            with suppress(ValueError, OverflowError):
+                found = DateDataParser(locales=among, settings=settings).get_date_data(text)
+                if moment := found.date_obj:
+                    languages = list(dict.fromkeys([*languages, found.locale]))
+                    break
+        failures += moment is None
+        moments.append(moment)
+    return moments
+
+
+_zone_names = cache(zoneinfo.available_timezones)
 
 
 def _choose(reading: Day | None, order: Order) -> date | None:
@@ -249,7 +297,11 @@ def _settle(texts: Sequence[str], readings: Sequence[Day | None], name: str) -> 
         return "month_first"
     example = next(text for text, day in short if day.day_first != day.month_first)
     trouble = "mix day-first and month-first" if day_first else "may be day-first or month-first"
-    raise InputError(f"The dates in {name}, such as {example!r}, {trouble}: give `date_format` %d/%m/%Y or %m/%d/%Y.")
+    raise UndecidedError(
+        f"The dates in {name}, such as {example!r}, {trouble}: give `date_format` %d/%m/%Y or %m/%d/%Y.",
+        "date_format",
+        {"%d/%m/%Y": f"{example} has the day first", "%m/%d/%Y": f"{example} has the month first"},
+    )
 
 
 def _time_in_utc() -> pl.Expr:
@@ -258,7 +310,7 @@ def _time_in_utc() -> pl.Expr:
     def number(group: str) -> pl.Expr:
         return pl.col(group).cast(pl.Int64, strict=False).fill_null(0)
 
-    half = pl.col("half").str.to_lowercase()
+    half = pl.coalesce(pl.col("half").str.to_lowercase(), pl.col("before").str.replace("오후|下午|午後", "p"))
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "p"))
     minutes = {zone: int(hours * 60) for zone, hours in _ZONES.items()}
     named = pl.col("zone").str.to_uppercase().replace_strict(minutes, default=0, return_dtype=pl.Int64)
@@ -279,16 +331,7 @@ def _time_in_utc() -> pl.Expr:
 def _from_number(text: pl.Expr) -> pl.Expr:
     """Excel's serial numbers and epochs. Since 1973, no two of their ranges overlap."""
     number = text.str.replace(r"^(\d{5}),(\d+)$", "$1.$2").cast(pl.Float64, strict=False)
-    microseconds = (
-        pl.when(number.is_between(10_000, 80_000))
-        .then(((number - 25_569) * 86_400).round() * 1e6)
-        .when(number.is_between(1e8, 1e11))
-        .then(number * 1e6)
-        .when(number.is_between(1e11, 1e14))
-        .then(number * 1e3)
-        .when(number.is_between(1e14, 1e17))
-        .then(number)
-        .when(number.is_between(1e17, 1e19))
-        .then(number / 1e3)
-    )
-    return microseconds.round().cast(pl.Int64, strict=False).cast(MOMENT)
+    microseconds = pl.when(number.is_between(10_000, 80_000)).then(((number - 25_569) * 86_400).round() * 1e6)
+    units = [(1e8, 1e11, number * 1e6), (1e11, 1e14, number * 1e3), (1e14, 1e17, number), (1e17, 1e19, number / 1e3)]
+    epochs = (pl.when(number.is_between(low, high)).then(value) for low, high, value in units)
+    return pl.coalesce(microseconds, *epochs).round().cast(pl.Int64, strict=False).cast(MOMENT)

@@ -2,10 +2,12 @@
 
 import contextlib
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice, pairwise
 
 import polars as pl
@@ -29,6 +31,7 @@ def read_delimited(name: str, text: str, options: ReadOptions, needs_header: boo
     if "\r" in text:
         text = re.sub(r"\r*\n|\r", "\n", text)
     lines = text.removesuffix("\n").split("\n") if text else []
+    lines = _with_double_quotes(lines) or lines
     separator: str | None
     if lines and (told := re.fullmatch(r'"?sep=(.)"?\W*', lines[0])):
         separator, lines[0] = told[1], ""
@@ -39,6 +42,27 @@ def read_delimited(name: str, text: str, options: ReadOptions, needs_header: boo
             lines.pop()
         return _one_column(lines, options)
     return find_table(_grid(name, lines, separator), options, ragged=True)
+
+
+def _with_double_quotes(lines: list[str]) -> list[str] | None:
+    """The lines of a table whose cells are in single quotes, if reading them so makes its rows more alike."""
+
+    def evenness(rows: Iterable[list[str]]) -> float:
+        widths = Counter(len(row) for row in rows if row)
+        return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
+
+    for separator in _SEPARATORS:
+        if lines and separator in lines[len(lines) // 2] and any(f"{separator}'" in line for line in lines):
+            single = partial(csv.reader, delimiter=separator, quotechar="'", strict=True)
+            with contextlib.suppress(csv.Error):
+                even, usual = evenness(single(lines)), evenness(cells for _, cells in _records(lines, separator))
+                if even >= 0.8 and (even > usual or re.fullmatch(f"'[^']*'([{separator}]'[^']*')+", lines[0])):
+                    file = io.StringIO()
+                    csv.writer(file, delimiter=separator, lineterminator="\n").writerows(
+                        single(f"{x}\n" for x in lines)
+                    )
+                    return file.getvalue().removesuffix("\n").split("\n")
+    return None
 
 
 def _find_separator(lines: Sequence[str], options: ReadOptions, needs_header: bool) -> str | None:

@@ -3,10 +3,12 @@
 import io
 import logging
 import re
+import socket
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -40,6 +42,8 @@ class Download:
     body: bytes | None
     validators: Validators
     is_page: bool = False
+    url: str | None = None
+    """Where redirects led."""
 
 
 @dataclass
@@ -159,9 +163,33 @@ class RemoteFile(io.RawIOBase):
             self._response = None
 
 
-def _whole(client: httpx.Client, url: str, known: Validators) -> Download:
+@contextmanager
+def _time_limit() -> Iterator[Callable[[str, Any], None]]:
+    """A `trace` for httpx that cuts each connection when the time is up. httpx itself limits only silence."""
     deadline = time.monotonic() + TOTAL_SECONDS
-    with closing(_open(client, url, {"If-None-Match": known.etag, "If-Modified-Since": known.modified})) as response:
+
+    def cut(line: socket.socket) -> None:
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_RDWR)
+
+    def watch(event: str, details: Any) -> None:
+        if event.endswith("connect_tcp.complete"):  # TLS takes the socket over, and leaves a copy alone.
+            line = watched.enter_context(details["return_value"].get_extra_info("socket").dup())
+            timer = threading.Timer(deadline - time.monotonic(), cut, [line])
+            timer.start()
+            watched.callback(timer.cancel)
+
+    with ExitStack() as watched:
+        try:
+            yield watch
+        finally:
+            if time.monotonic() >= deadline:
+                raise DownloadError(f"timed out: it took more than {TOTAL_SECONDS:g} s")
+
+
+def _whole(client: httpx.Client, url: str, known: Validators) -> Download:
+    conditions = {"If-None-Match": known.etag, "If-Modified-Since": known.modified}
+    with _time_limit() as watch, closing(_open(client, url, conditions, trace=watch)) as response:
         if response.status_code == httpx.codes.NOT_MODIFIED:
             return Download(None, known)
         headers, body = response.headers, bytearray()
@@ -172,20 +200,20 @@ def _whole(client: httpx.Client, url: str, known: Validators) -> Download:
             body += chunk
             if len(body) > limits.DOWNLOAD_BYTES:
                 raise too_big
-            if time.monotonic() > deadline:
-                raise DownloadError(f"timed out: it took more than {TOTAL_SECONDS:g} s")
     validators = Validators(headers.get("ETag"), headers.get("Last-Modified"))
-    return Download(bytes(body), validators, "html" in headers.get("Content-Type", ""))
+    return Download(bytes(body), validators, "html" in headers.get("Content-Type", ""), str(response.url))
 
 
 def _client(accepted_encoding: str, silence: float) -> httpx.Client:
     headers = {"User-Agent": f"nqtm/{__version__}", "Accept-Encoding": accepted_encoding}
-    return httpx.Client(headers=headers, timeout=silence)
+    # No connection is used again, since the time limit sees only new ones.
+    return httpx.Client(headers=headers, timeout=silence, limits=httpx.Limits(max_keepalive_connections=0))
 
 
-def _open(client: httpx.Client, url: str, headers: Mapping[str, str | None]) -> httpx.Response:
+def _open(client: httpx.Client, url: str, headers: Mapping[str, str | None], **extensions: Any) -> httpx.Response:
     """A reply that is no error, with its body still unread."""
-    request = client.build_request("GET", url, headers={k.encode(): v.encode() for k, v in headers.items() if v})
+    sent = {name.encode(): value.encode() for name, value in headers.items() if value}
+    request = client.build_request("GET", url, headers=sent, extensions=extensions)
     # Followed here, because httpx would read a redirect's body whole, whatever its size.
     for _ in range(_REDIRECTS):
         if not is_web(str(request.url)):

@@ -12,6 +12,7 @@ import polars as pl
 from nqtm.errors import InputError
 from nqtm.sources.json_records import text_column
 from nqtm.sources.table import NoHeadlinesError, Table
+from nqtm.sources.urls import without_credentials
 
 _PROLOG = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\])?\s*>)*+", re.DOTALL | re.IGNORECASE)
 _REFERENCE = re.compile(r"&#(?:[xX]([0-9a-fA-F]{4,20})|(\d{5,20}));")
@@ -32,13 +33,14 @@ def declares_encoding(data: bytes) -> bool:
 
 
 def read_opml(text: str) -> list[str]:
-    # No XML parser, since exports often leave ampersands bare.
-    text = re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
+    # No XML parser, since exports often leave ampersands bare. No comment is looked for after the last one's end.
+    closed, end, rest = text.rpartition("-->")
+    text = re.sub(r"<!--.*?-->", "", closed + end, flags=re.DOTALL) + rest
     addresses = (match[2].strip() for match in re.finditer(r"""(?i)\bxmlUrl\s*=\s*(["'])(.+?)\1""", text))
     return list(dict.fromkeys(re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), url) for url in addresses))
 
 
-def read_xml_feed(name: str, text: str) -> Table:
+def read_xml_feed(name: str, text: str, url: str | None) -> Table:
     import feedparser
 
     if root_element(text) not in ("rss", "feed", "rdf"):
@@ -52,12 +54,17 @@ def read_xml_feed(name: str, text: str) -> Table:
         feed = feedparser.parse(body, response_headers=headers, sanitize_html=False, resolve_relative_uris=False)
     except Exception as error:  # It lets all kinds through, and one broken feed must not stop the others.
         raise InputError(f"{name} is a feed too broken to read ({type(error).__name__}): tell its publisher.") from None
+    kind = "Atom" if root_element(text) == "feed" else "RSS"
     entries = [
-        (_xml_title(entry), entry.get("published") or dict(entry).get("updated"), entry.get("link"), entry.get("id"))
+        (
+            _xml_title(entry, kind),
+            entry.get("published") or dict(entry).get("updated") or entry.get("created"),
+            _xml_link(entry),
+            entry.get("id"),
+        )
         for entry in feed.entries
     ]
-    kind = "Atom" if root_element(text) == "feed" else "RSS"
-    return _table(entries, kind, feed.feed.get("title"), feed.feed.get("link"))
+    return _table(entries, kind, feed.feed.get("title"), feed.feed.get("link"), url)
 
 
 def is_json_feed(value: Any) -> bool:
@@ -66,18 +73,19 @@ def is_json_feed(value: Any) -> bool:
     )
 
 
-def read_json_feed(feed: dict[str, Any]) -> Table:
+def read_json_feed(feed: dict[str, Any], url: str | None) -> Table:
     items = [item if isinstance(item, dict) else {} for item in feed["items"]]
     entries = [
         (
-            item.get("title") or _opening(item.get("summary") or item.get("content_text") or item.get("content_html")),
+            item.get("title")
+            or _opening(item.get("summary") or item.get("content_text") or _plain(item.get("content_html"))),
             item.get("date_published") or item.get("date_modified"),
             item.get("url") or item.get("external_url"),
             item.get("id"),
         )
         for item in items
     ]
-    return _table(entries, "JSON Feed", feed.get("title"), feed.get("home_page_url"))
+    return _table(entries, "JSON Feed", feed.get("title"), feed.get("home_page_url"), url)
 
 
 def _if_a_character(reference: re.Match[str]) -> str:
@@ -86,34 +94,50 @@ def _if_a_character(reference: re.Match[str]) -> str:
     return "" if 0xD800 <= code <= 0xDFFF or code > 0x10FFFF else reference[0]
 
 
-def _xml_title(entry: Any) -> str | None:
+def _xml_title(entry: Any, kind: str) -> str | None:
     title: str | None = entry.get("title")
-    if title and "html" in entry.get("title_detail", {}).get("type", "") and "<" not in title:
-        title = html.unescape(title)  # The feed's own escaping, which is no part of the text.
-    return title or _opening(entry.get("summary"))
+    if title and "html" in entry.get("title_detail", {}).get("type", ""):
+        if kind == "Atom":  # RSS does not say what a title is, and one may well be about a tag.
+            title = re.sub(r"(?i)</?(?!br|p\b|div)[a-z][^<>]*>", "", title)
+        if kind == "Atom" or "<" not in title:
+            title = _plain(title) if "<" in title else html.unescape(title)
+    is_plain = (
+        kind == "Atom" and (entry.get("summary_detail") or entry.get("content", [{}])[0]).get("type") == "text/plain"
+    )
+    return title or _opening(entry.get("summary") if is_plain else _plain(entry.get("summary")))
 
 
-def _opening(content: Any) -> str | None:
+def _xml_link(entry: Any) -> Any:
+    """feedparser takes any link that is written as text for the entry's own, even an enclosure's."""
+    links = [link for link in entry.get("links", []) if link.get("href")]
+    own = [link["href"] for link in links if link.get("rel") == "alternate"]
+    is_other = entry.get("link") in {link["href"] for link in links} - set(own)
+    return next(iter(own), None) if is_other else entry.get("link")
+
+
+def _plain(markup: Any) -> str:
+    return " ".join(html.unescape(re.sub(r"<[/!a-zA-Z][^<>]*>", " ", str(markup or ""))).split())
+
+
+def _opening(content: Any) -> str:
     """Microblogs' entries have no titles."""
-    if not isinstance(content, str):
-        return None
-    text = " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", content)).split())
+    text = " ".join(content.split()) if isinstance(content, str) else ""
     return text if len(text) <= _UNTITLED_CHARACTERS else text[:_UNTITLED_CHARACTERS].rsplit(" ", 1)[0]
 
 
-def _table(entries: list[tuple[Any, Any, Any, Any]], kind: str, title: Any, home: Any) -> Table:
+def _table(entries: list[tuple[Any, Any, Any, Any]], kind: str, title: Any, home: Any, url: str | None) -> Table:
     home = str(home or "")
     texts, dates, links, ids = ([entry[position] for entry in entries] for position in range(4))
-    links = [_own_link(home, link) for link in links]
+    links = [_own_link(home, without_credentials(url) if url else home, link) for link in links]
     columns = {"title": texts, "published": dates, "link": links, "id": ids}
     cells = pl.DataFrame([text_column(name, values) for name, values in columns.items()])
     return replace(Table.numbered(cells, kind), feed=f"{home} {title or ''}".strip())
 
 
-def _own_link(home: str, link: Any) -> str | None:
+def _own_link(home: str, base: str, link: Any) -> str | None:
     """An entry's link in full, unless it only leads to the site's front page."""
     try:
-        full = urljoin(home, link) if link and isinstance(link, str) else home
+        full = urljoin(base, link) if link and isinstance(link, str) else home
     except ValueError:
         return None
-    return None if full.rstrip("/") == home.rstrip("/") else full
+    return None if full.rstrip("/") == home.rstrip("/") or link == "/" else full

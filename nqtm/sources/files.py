@@ -10,8 +10,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, cast
 from urllib.parse import urlsplit
@@ -77,16 +76,17 @@ def _files_in(folder: Path) -> list[Path]:
     return [path for path in folder.rglob("*") if not is_beside_data(path.relative_to(folder))]
 
 
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, NotImplementedError)
-
-
-@dataclass(frozen=True)
-class Document:
-    """A file's content, and the path that leads to it within archives, if any."""
-
-    member: str
-    data: bytes
+_OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml", "Index/Document.iwa"}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    RuntimeError,
+    ValueError,
+)
 
 
 def decompressed(stream: IO[bytes]) -> IO[bytes]:
@@ -103,70 +103,63 @@ def decompressed(stream: IO[bytes]) -> IO[bytes]:
     return stream
 
 
-def unpack(name: str, data: bytes, limit: int) -> Iterator[Document]:
-    """The documents in `data`, which is the only one unless it is an archive. A workbook stays whole."""
+def unpack(name: str, data: bytes, limit: int) -> Iterator[tuple[str, bytes]]:
+    """Each document in `data`, and the path that leads to it within archives, if any. A workbook stays whole."""
+    unpacked = count = 0
+
+    def spend(size: int, members: int = 0) -> None:
+        nonlocal unpacked, count
+        if (unpacked := unpacked + size) > limit:
+            raise InputError(f"{name} unpacks to more than {limit // limits.MEGABYTE:,} MB: split it.")
+        if (count := count + members) > limits.ARCHIVE_MEMBERS:
+            raise InputError(f"{name} holds more than {limits.ARCHIVE_MEMBERS:,} files: unpack it first.")
+
+    def documents(member: str, data: bytes, depth: int) -> Iterator[tuple[str, bytes]]:
+        for inner, content in _members(data, spend):
+            if inner is None:
+                yield member, content
+            elif depth == limits.ARCHIVE_DEPTH:
+                raise InputError(f"{name} nests archives more than {limits.ARCHIVE_DEPTH} deep: unpack it first.")
+            else:
+                yield from documents(f"{member}/{inner}".strip("/"), content, depth + 1)
+
     try:
-        yield from _Unpacker(name, limit).documents("", data, depth=0)
+        yield from documents("", data, 0)
+    except PermissionError:
+        raise InputError(f"{name} needs a password: unpack it first.") from None
+    except InputError:
+        raise
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged or unusual archive ({error}): fetch it again, or unpack it.") from None
 
 
-class _Unpacker:
-    def __init__(self, name: str, limit: int) -> None:
-        self.name, self.limit = name, limit
-        self.size = self.members = 0
-
-    def documents(self, member: str, data: bytes, depth: int) -> Iterator[Document]:
-        contents = self._contents(data)
-        if contents is None:
-            yield Document(member, data)
-            return
-        if depth == limits.ARCHIVE_DEPTH:
-            raise InputError(f"{self.name} nests archives more than {limits.ARCHIVE_DEPTH} deep: unpack it first.")
-        for inner, content in contents:
-            yield from self.documents(f"{member}/{inner}".strip("/"), content, depth + 1)
-
-    def _contents(self, data: bytes) -> Iterator[tuple[str, bytes]] | None:
-        packed = io.BytesIO(data)
-        if (stream := decompressed(packed)) is not packed:
-            return self._stream(stream)
-        if data[257:263] in (b"ustar\0", b"ustar "):
-            return self._tar(packed)
-        if data.startswith((b"PK\3\4", b"PK\5\6")):
-            archive = zipfile.ZipFile(packed)
-            self._spend(sum(entry.file_size for entry in archive.infolist()), len(archive.infolist()))
-            return None if _WORKBOOK_PARTS & set(archive.namelist()) else self._zip(archive)
-        return None
-
-    def _stream(self, stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-        # Measured before it is kept, so that a file past the limit costs no memory.
+def _members(data: bytes, spend: Callable[[int, int], None]) -> Iterator[tuple[str | None, bytes]]:
+    """An archive's files by name, or else `data` itself under None. All is measured before it takes memory."""
+    packed = io.BytesIO(data)
+    if (stream := decompressed(packed)) is not packed:
         while chunk := stream.read(limits.MEGABYTE):
-            self._spend(len(chunk), 0)
+            spend(len(chunk), 0)
         stream.seek(0)
         yield "", stream.read()
-
-    def _zip(self, archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
+    elif data[257:263] in (b"ustar\0", b"ustar "):
+        with tarfile.open(fileobj=packed, mode="r:") as tar:
+            for item in tar:
+                spend(item.size if item.issparse() else 0, 1)
+                if item.isfile() and not is_beside_data(Path(item.name)) and (file := tar.extractfile(item)):
+                    yield item.name, file.read()
+    elif data.startswith((b"PK\3\4", b"PK\5\6")):
+        archive = zipfile.ZipFile(packed)
+        spend(sum(entry.file_size for entry in archive.infolist()), len(archive.infolist()))
+        if _OFFICE_PARTS & set(archive.namelist()):
+            yield None, data
+            return
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
             if entry.flag_bits & 1:
-                raise InputError(f"{self.name} needs a password: unpack it first.")
-            if not entry.is_dir() and not is_beside_data(Path(entry.filename)):
-                with archive.open(entry) as file:
-                    yield entry.filename, file.read(entry.file_size)
-
-    def _tar(self, packed: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-        with tarfile.open(fileobj=packed, mode="r:") as archive:
-            for entry in archive:
-                self._spend(entry.size if entry.issparse() else 0, 1)
-                if entry.isfile() and not is_beside_data(Path(entry.name)) and (file := archive.extractfile(entry)):
-                    yield entry.name, file.read()
-
-    def _spend(self, size: int, members: int) -> None:
-        self.size += size
-        self.members += members
-        if self.size > self.limit:
-            raise InputError(f"{self.name} unpacks to more than {self.limit // limits.MEGABYTE:,} MB: split it.")
-        if self.members > limits.ARCHIVE_MEMBERS:
-            raise InputError(f"{self.name} holds more than {limits.ARCHIVE_MEMBERS:,} files: unpack it first.")
+                raise PermissionError
+            if not entry.filename.endswith("/") and not is_beside_data(Path(entry.filename)):
+                yield entry.filename, archive.open(entry).read(entry.file_size)
+    else:
+        yield None, data
 
 
 # What chardet takes a file for that was joined from UTF-8 and Windows-1252.
@@ -176,9 +169,9 @@ _NOT_ASCII_LINE = re.compile(r"(?m)^[\0-\t\v-\x7f]*+[^\0-\x7f].*")
 
 def decode(name: str, data: bytes, given: str | None = None) -> tuple[str, str]:
     """The text, and the encoding that was given or else guessed."""
-    encoding = given or chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
-    if encoding is None:
-        raise NoHeadlinesError(f"{name} is not text, a workbook or Parquet: save it as CSV.")
+    found = {} if given else chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)
+    if (encoding := given or found["encoding"]) is None:
+        raise NoHeadlinesError(f"{name} is not text, a workbook or Parquet, but {found['mime_type']}: save it as CSV.")
     try:
         text = data.decode(encoding).lstrip("\ufeff")
     except LookupError:

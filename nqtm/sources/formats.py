@@ -4,20 +4,45 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
+import chardet
 import polars as pl
 
 from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
 from nqtm.sources import column_names, feeds, limits
-from nqtm.sources.columns import find_text
+from nqtm.sources.columns import SENTENCE_WORDS, find_text
 from nqtm.sources.delimited import read_delimited
 from nqtm.sources.files import decode, unpack
 from nqtm.sources.header import find_table
 from nqtm.sources.json_records import parse_json, read_records
-from nqtm.sources.table import NoHeadlinesError, Table
+from nqtm.sources.table import NoHeadlinesError, Table, UndecidedError, count_words, sample, share
+from nqtm.sources.urls import is_web
 
 STANDARD_INPUT = "standard input"
+
+_SHORT = -60  # The merit of a table whose texts have neither a known name nor the length of sentences.
+# Text whose structure is not read here. The pattern fits how it starts (0), or at least that share of its lines.
+_UNREAD = (
+    ("RTF", 0, r"\{\\rtf"),
+    ("a calendar or an address book", 0, r"BEGIN:V[A-Z]+$"),
+    ("e-mail", 0, r"From \S+ +\w{3} \w{3} +\d|(Return-Path|Received|Delivered-To|MIME-Version|Message-ID): "),
+    ("a bibliography", 0, r"@\w+\{.*,$|TY  - |PMID- |FN (Clarivate|Thomson)"),
+    ("ARFF", 0, r"(%.*\s+)*+@(relation|RELATION) "),
+    ("SQL", 0, r"(--.*\s+|/\*.*\s+)*+(CREATE TABLE [^(\n]*\($|(CREATE|DROP|INSERT|SET|BEGIN|PRAGMA) .*(;|VALUES)$)"),
+    ("HTML or XML that is no feed", 0, r"<\w[^<>]*>\s*<\w"),
+    ("HTML or XML that is no feed", 0.8, r"\s*<[\w/].*>\s*$"),
+    ("subtitles", 0.15, r"[\d:.,]+ --> \d"),
+    ("a chat's export", 0.4, r"\W{0,2}\d+[./-]\d+[./-]\d+,? \d+[:.]\d\d[^\]-]{0,12}[\]-] [^:]{1,40}: "),
+    ("a log", 0.5, r".{0,40}\d\d:\d\d:\d\d.{0,40}(\b(INFO|WARN|WARNING|ERROR|DEBUG)\b|\"(GET|POST) /)"),
+    ("a script or broken JSON", 0.4, r"""\s*([\[\]{}]+[,;)]*$|[\[{]*["']\w+["']: |\{? ?\w+: ["'].*[,}]$)"""),
+    ("YAML", 0.4, r"(\s*- |\s+)[a-z_]+:( |$)"),
+    ("TOML or INI", 0.5, r"[\w.-]+ ?= ?\S"),
+    ("a list of fields, one on each line", 0.15, r"(?i)(date|created|published|url|link|id|from): +\S*[\d@/]"),
+    ("a table that is lined up with spaces", 0.9, r".*\S {2,}\S|[-=\s]+$|[─-╿]"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,20 +53,33 @@ class FeedList:
 
 
 def read_documents(
-    name: str, data: bytes, options: ReadOptions, limit: int | None = None
+    name: str, data: bytes, options: ReadOptions, limit: int | None = None, url: str | None = None
 ) -> Iterator[Table | FeedList | NoHeadlinesError]:
-    """All that a file holds. A member of an archive that is of another kind gives its error, and stops nothing."""
-    for document in unpack(name, data, limit or limits.UNPACKED_BYTES):
+    """All that a file holds. A member of an archive that is of another kind gives its error, and stops nothing.
+
+    `url` is where it was found, if redirects led away from `name`.
+    """
+    lists, has_texts = [], False
+    url = url or (name if is_web(name) else None)
+    for member, content in unpack(name, data, limit or limits.UNPACKED_BYTES):
         try:
-            for found in _read(f"{name}/{document.member}".rstrip("/"), document.data, options):
+            for found in _read(f"{name}/{member}".rstrip("/"), content, options, url):
                 if isinstance(found, Table):
-                    found = replace(found, part=f"{document.member}/{found.part}".strip("/"))
+                    found = replace(found, part=f"{member}/{found.part}".strip("/"))
+                    if member and (merit := _merit(found, options)) == _SHORT:
+                        lists.append(found)
+                        continue
+                    has_texts |= bool(member) and merit > _SHORT
                 yield found
         except NoHeadlinesError as error:
             yield error
+    # An export's lists of countries or devices, beside its texts.
+    for table in lists:
+        passed_over = NoHeadlinesError(f"{name}/{table.part} holds only short names: to read it, unpack it.")
+        yield passed_over if has_texts else table
 
 
-def _read(name: str, data: bytes, options: ReadOptions) -> list[Table] | list[FeedList]:
+def _read(name: str, data: bytes, options: ReadOptions, url: str | None) -> list[Table] | list[FeedList]:
     if data.startswith(b"PAR1") and b"\0" in data:
         return [_read_parquet(name, data)]
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
@@ -56,14 +94,32 @@ def _read(name: str, data: bytes, options: ReadOptions) -> list[Table] | list[Fe
     if root == "opml":
         return [FeedList(feeds.read_opml(text))]
     if root is not None:
-        table = feeds.read_xml_feed(name, text)
+        table = feeds.read_xml_feed(name, text, url)
     elif (values := parse_json(name, text)) is None:
         table = read_delimited(name, text, options, needs_header=name == STANDARD_INPUT)
+        if not options.text_column and (kind := _unread_format(text[:100_000], table)):
+            cure = "save it as CSV, or give `text_column` 1 to take it as it is"
+            raise NoHeadlinesError(f"{name} looks like {kind}, which nqtm does not read: {cure}.")
     elif feeds.is_json_feed(values[0][1]):
-        table = feeds.read_json_feed(values[0][1])
+        table = feeds.read_json_feed(values[0][1], url)
     else:
         table = read_records(name, values, options)
     return [replace(table, encoding=encoding)]
+
+
+def _unread_format(head: str, table: Table) -> str | None:
+    lines = [line[:500] for line in head.splitlines() if line.strip()][:200]
+    is_table = table.has_header and any(map(column_names.is_known, table.cells.columns)) and table.cells.width > 1
+    for kind, least, pattern in _UNREAD:
+        if not least and re.match(pattern, "\n".join(lines), re.MULTILINE):
+            return kind
+        if (
+            least
+            and not is_table
+            and sum(bool(re.match(pattern, line)) for line in lines) >= max(2, least * len(lines))
+        ):
+            return kind
+    return None
 
 
 def _read_parquet(name: str, data: bytes) -> Table:
@@ -80,6 +136,9 @@ def read_workbook(name: str, data: bytes, options: ReadOptions) -> list[Table]:
     """The sheet that holds the headlines, and those with the same header, as when each month has its own."""
     import fastexcel
 
+    def load(title: str, dtype: Any) -> fastexcel.ExcelSheet:
+        return book.load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype)
+
     try:
         book = fastexcel.read_excel(data)
         titles = [
@@ -89,12 +148,17 @@ def read_workbook(name: str, data: bytes, options: ReadOptions) -> list[Table]:
             raise InputError(
                 f"{name} has no sheet {options.sheet!r}: give `sheet` one of {', '.join(book.sheet_names)}."
             )
-        sheets = [book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string") for title in titles]
+        sheets = [load(title, "string") for title in titles]
         grids = {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible" or options.sheet}
     except fastexcel.FastExcelError:
-        raise NoHeadlinesError(f"{name} is damaged, locked or no workbook: save it as xlsx or CSV.") from None
+        kind = chardet.detect(data)["mime_type"]
+        raise NoHeadlinesError(f"{name} is damaged, locked or no workbook ({kind}): save it as xlsx or CSV.") from None
     tables = [
-        replace(find_table(Table.numbered(grid, "workbook"), options, ragged=False), part=title)
+        replace(
+            find_table(Table.numbered(grid, "workbook"), options, ragged=False),
+            part=title,
+            sheet_as=partial(load, title),
+        )
         for title, grid in grids.items()
         if grid.select(pl.any_horizontal(pl.lit(False), pl.all().is_not_null().any())).item()
     ]
@@ -108,8 +172,11 @@ def read_workbook(name: str, data: bytes, options: ReadOptions) -> list[Table]:
         table for table in rivals if table.cells.height * 5 > best.cells.height and _header(table) != _header(best)
     ]
     if rivals:
-        candidates = ", ".join(repr(table.part) for table in [best, *rivals])
-        raise InputError(f"The sheets {candidates} of {name} could each hold the texts: choose with `sheet`.")
+        choices = {table.part: ", ".join(table.cells.columns)[:80] for table in [best, *rivals]}
+        message = (
+            f"The sheets {', '.join(map(repr, choices))} of {name} could each hold the texts: choose with `sheet`."
+        )
+        raise UndecidedError(message, "sheet", choices)
     others = [repr(table.part) for table in tables if all(table is not other for other in taken)]
     if others:
         taken[0] = replace(taken[0], notes=(*taken[0].notes, f"left out the sheets {', '.join(others)}"))
@@ -121,10 +188,13 @@ def _header(table: Table) -> set[str]:
 
 
 def _merit(table: Table, options: ReadOptions) -> int:
-    """Highest for the best name of a text column, and lowest for a sheet without texts."""
+    """Highest for the best name of a text column, and lowest for a table without texts."""
     try:
         column = find_text("", table, options.text_column)
     except InputError as error:
         return -100 if isinstance(error, NoHeadlinesError) or options.text_column else -50
     rank = column_names.rank(column, column_names.TEXT)
-    return -90 if table.cells.is_empty() else -50 if rank is None else -rank[0]
+    if table.cells.is_empty() or rank:
+        return -rank[0] if rank and table.cells.height else -90
+    is_short = share(sample(table.cells[column]), lambda cell: count_words(cell) < SENTENCE_WORDS) > 0.5
+    return _SHORT if is_short and table.cells.width > 1 and not options.text_column else -50

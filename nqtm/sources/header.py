@@ -10,7 +10,7 @@ import polars as pl
 from nqtm.base.options import ReadOptions
 from nqtm.sources import column_names
 from nqtm.sources.dates import is_date
-from nqtm.sources.table import Table, count_words, is_link, is_number, share
+from nqtm.sources.table import MISSING, Table, count_words, is_link, is_number, share
 
 Row = Sequence[str]
 
@@ -46,7 +46,7 @@ def find_table(grid: Table, options: ReadOptions, ragged: bool) -> Table:
     header = rows[start] if has_header else [""] * grid.cells.width
     table = _keep(grid, pl.int_range(grid.cells.height, eager=True) >= start + has_header)
     if has_header:
-        table = _mark_faults(table, header, ragged)
+        table = _mark_faults(table, header, _further_headers(header, rows[start + 1 :]), ragged)
     width = max(position + 1 for position, name in enumerate(header) if name or _is_used(table, position))
     cells = table.cells[:, :width]
     cells.columns = _distinct([name or f"column {number}" for number, name in enumerate(header[:width], 1)])
@@ -68,7 +68,8 @@ def _find_start(rows: list[list[str]], options: ReadOptions) -> tuple[int, bool]
         return -max(named)[2], True
     full = next(index for index, count in enumerate(filled) if count >= usual)
     for index in dict.fromkeys((full, wide[0])):
-        if _stands_out(rows[index], rows[index + 1 :]):
+        below = rows[index + 1 :]
+        if _stands_out(rows[index], below[_further_headers(rows[index], below) :]):
             return index, True
     # With no header to mark the start, a row with gaps is a title only if it says nothing where the texts are.
     texts = max(range(len(rows[0])), key=lambda column: sum(count_words(row[column]) for row in rows))
@@ -102,7 +103,19 @@ def _stands_out(row: Row, below: Sequence[Row]) -> bool:
     return evidence
 
 
-def _mark_faults(table: Table, header: Row, ragged: bool) -> Table:
+def _further_headers(header: Row, rows: Sequence[Row]) -> int:
+    """How many rows go on with the header, as a survey's questions do. They lack the dates and numbers of the rest."""
+    below = rows[2:] or rows[1:]
+    typed = [column for column in range(len(header)) if share([row[column] for row in below], is_value) >= 0.9]
+    for index, row in enumerate(rows[:2]):
+        worded = [column for column in typed if row[column] and not re.match(MISSING, row[column])]
+        echoes = any(column_names.same(row[column], header[column]) or row[column][0] == "{" for column in worded)
+        if any(is_value(row[column]) for column in worded) or not (echoes or len(typed) + len(worded) >= 4):
+            return index
+    return len(rows[:2])
+
+
+def _mark_faults(table: Table, header: Row, further: int, ragged: bool) -> Table:
     columns = [pl.nth(position) for position in range(len(header))]
     width = max(position + 1 for position, name in enumerate(header) if name)
     repeats = [
@@ -112,6 +125,8 @@ def _mark_faults(table: Table, header: Row, ragged: bool) -> Table:
     fault = (
         pl.when(pl.all_horizontal(repeats))
         .then(pl.lit("repeats the header"))
+        .when(pl.int_range(pl.len()) < further)
+        .then(pl.lit("a further row of the header"))
         .when(last & pl.coalesce(columns).str.contains(_TOTAL))
         .then(pl.lit("a row of totals"))
     )

@@ -18,6 +18,8 @@ from nqtm.sources.table import NoHeadlinesError, Table
 Record = dict[str, Any]
 
 _START = re.compile(r'\s*(\{\s*["}]|\[\s*([{\["]|\]\s*$))')
+# A script that only hands over JSON: `window.data = […]` or `callback({…});`.
+_SCRIPT = re.compile(r'\s*(?:export default|(?:(?:export|var|let|const) )*[\w$.]+ ?[=(])\s*(?=\[?\s*\{\s*"|\[\s*\])')
 _CONTAINERS = {"articles", "items", "results", "data", "docs", "records", "rows", "hits", "entries", "posts", "value"}
 _FAULT = "\0fault"
 _DEPTH = 8
@@ -27,6 +29,8 @@ _decoder = json.JSONDecoder(strict=False)
 def parse_json(name: str, text: str) -> list[tuple[int, Any]] | None:
     """Each top-level value with its line, or None if the text is not JSON. A broken line of JSON Lines is a record."""
     text = re.sub(r"\A\s*(#|//).*", "", text)
+    if script := _SCRIPT.match(text):
+        text = "\n" * script[0].count("\n") + text[script.end() :].rstrip("); \r\n")
     if not _START.match(text):
         return None
     values: list[tuple[int, Any]] = []

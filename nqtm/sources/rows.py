@@ -1,10 +1,12 @@
 """Reading a source row for row, and writing it back with columns added. No cell that is written is a live formula."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from itertools import chain, repeat
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import polars as pl
 
@@ -16,7 +18,7 @@ from nqtm.sources.columns import find_text
 from nqtm.sources.files import absolute, locate, read_file
 from nqtm.sources.formats import STANDARD_INPUT, FeedList, read_documents
 from nqtm.sources.headlines import read_texts
-from nqtm.sources.table import NoHeadlinesError, as_text
+from nqtm.sources.table import NoHeadlinesError, Table, as_text
 from nqtm.sources.urls import Validators, is_web, redact
 
 
@@ -27,6 +29,7 @@ class Rows:
     table: pl.DataFrame
     texts: pl.Series
     text_column: str
+    parts: Sequence[Table]
 
 
 def read_rows(source: str, options: ReadOptions) -> Rows:
@@ -41,13 +44,15 @@ def read_rows(source: str, options: ReadOptions) -> Rows:
                 if isinstance(table, NoHeadlinesError):
                     raise table
                 column = find_text(name, table, options.text_column)
-                found.append(Rows(table.cells, read_texts(table, column)["text"], column))
+                found.append(Rows(table.cells, read_texts(table, column)["text"], column, [table]))
             except NoHeadlinesError as error:
                 passed_over = error
     if not found:
         raise passed_over
     cells = _stacked([rows.table for rows in found])
-    return Rows(cells, pl.concat([rows.texts for rows in found]), found[0].text_column)
+    return Rows(
+        cells, pl.concat([rows.texts for rows in found]), found[0].text_column, [rows.parts[0] for rows in found]
+    )
 
 
 def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
@@ -75,6 +80,8 @@ def _contents(source: str) -> Iterator[tuple[str, bytes]]:
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _SHEET_ROWS = 1_048_575
+_CELL_CHARACTERS = 32_767
+_SHOWN_AS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[hh]:mm:ss"}
 # What a spreadsheet would show again exactly as it is written.
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,9})(\.\d{0,4}[1-9])?$"
 
@@ -85,8 +92,11 @@ def check_output(path: Path) -> None:
         raise InputError(f"Cannot write a table to {path}: give a file that ends in .csv, .tsv, .xlsx or .parquet.")
 
 
-def write_table(table: pl.DataFrame, added: pl.DataFrame, path: Path) -> list[str]:
-    """Write `table` with the columns of `added` after it, and return their names: `topic_2` if `topic` is taken."""
+def write_table(table: pl.DataFrame, added: pl.DataFrame, path: Path, parts: Sequence[Table] = ()) -> list[str]:
+    """Write `table` with the columns of `added` after it, and return their names: `topic_2` if `topic` is taken.
+
+    The `parts` that it was read from let a workbook's cells keep their types.
+    """
     check_output(path)
     for column in added:
         taken = {name.casefold() for name in table.columns}
@@ -99,7 +109,7 @@ def write_table(table: pl.DataFrame, added: pl.DataFrame, path: Path) -> list[st
         if suffix == ".parquet":
             table.write_parquet(file)
         elif suffix == ".xlsx":
-            _write_workbook(table, file)
+            _write_workbook(table, file, chain(*map(_sheet_values, parts), repeat({})))
         else:
             _write_delimited(table, file, "\t" if suffix == ".tsv" else ",")
     return table.columns[table.width - added.width :]
@@ -126,32 +136,57 @@ def _defuse(cells: pl.Series) -> pl.Series:
     return pl.select(pl.when(live).then("'" + cells).otherwise(cells)).to_series()
 
 
-def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
+def _write_workbook(table: pl.DataFrame, file: BinaryIO, values: Iterator[dict[str, Any]]) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         bold = book.add_format({"bold": True})
+        styles = {kind: book.add_format({"num_format": shown}) for kind, shown in _SHOWN_AS.items()}
         columns = [_for_sheet(column.alias("cell")).alias(str(number)) for number, column in enumerate(table)]
         for position, (name, column) in enumerate(zip(table.columns, columns, strict=True)):
-            longest = column.head(1000).cast(pl.String).str.len_chars().to_list()
+            longest = as_text(column.head(1000)).str.len_chars().to_list()
             sheet.set_column(position, position, min(80, 2 + max(len(name), *filter(None, longest), 0)))
             sheet.write_string(0, position, name, bold)
         for number, row in enumerate(pl.DataFrame(columns).iter_rows(), 1):
-            for position, cell in enumerate(row):
-                if isinstance(cell, str):
-                    # The library copies such a string into the sheet as markup.
-                    sheet.write_string(
-                        number, position, cell + " " * (cell.startswith("<r>") and cell.endswith("</r>"))
+            own = next(values)
+            for position, cell in enumerate(map(own.get, table.columns, row)):
+                if not isinstance(cell, str):
+                    sheet.write(number, position, cell, styles.get(type(cell)))
+                elif len(cell.encode("utf-16-le")) > 2 * _CELL_CHARACTERS:
+                    raise InputError(
+                        f"Row {number:,} has more than {_CELL_CHARACTERS:,} characters in {table.columns[position]!r}, "
+                        "which a sheet would cut off: write .csv or .parquet."
                     )
-                elif cell is not None:
-                    sheet.write_number(number, position, cell)
+                else:  # The library copies a string within <r> and </r> into the sheet as markup.
+                    sheet.write_string(number, position, cell + " " * (cell[:3] + cell[-4:] == "<r></r>"))
 
 
 def _for_sheet(column: pl.Series) -> pl.Series:
-    """Numbers where a sheet keeps them exactly, and else strings."""
+    """Numbers and dates where a sheet keeps them exactly, and else strings. It has no zones, nor years before 1900."""
     if column.dtype.is_float():
         return column.fill_nan(None)
+    is_day = column.dtype == pl.Date or (isinstance(column.dtype, pl.Datetime) and not column.dtype.time_zone)
+    if column.dtype in (pl.Boolean, pl.Time) or (is_day and column.dt.year().is_between(1900, 9999).all()):
+        return column
     strings = _as_strings(column)
     return strings.cast(pl.Float64) if strings.str.contains(_PLAIN_NUMBER).all() else strings
+
+
+def _sheet_values(part: Table) -> Iterator[dict[str, Any]]:
+    """Each row's cells as its workbook had them. fastexcel shows a cell's type only by what it can be read as."""
+
+    def value(text: str | None, number: float | None, truth: bool | None, span: timedelta | None) -> Any:
+        if text and span is not None and span.days > 60:
+            moment = datetime.fromisoformat(text)
+            return moment if span.seconds else moment.date()
+        if truth is None:
+            return text if span is None else span
+        return truth if text in ("true", "false") else number
+
+    if part.sheet_as is None:
+        return repeat({}, part.cells.height)
+    views = [part.sheet_as(kind).to_polars()[part.lines - 1] for kind in ("string", "float", "boolean", "duration")]
+    rows = zip(*(view.iter_rows() for view in views), strict=True)
+    return (dict(zip(part.cells.columns, map(value, *row), strict=False)) for row in rows)

@@ -1,18 +1,25 @@
 """What every format is read into, what its cells hold, and what a user can say about reading it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from nqtm.errors import InputError
 
-NO_COLUMN = "none"
-
 
 class NoHeadlinesError(InputError):
     """A file of another kind. In a folder or an archive it is passed over."""
+
+
+class UndecidedError(InputError):
+    """The file does not settle an `option`. `choices` has each of its possible values, with an example."""
+
+    def __init__(self, message: str, option: str = "", choices: Mapping[str, str] = {}) -> None:
+        super().__init__(message)
+        self.option, self.choices = option, choices
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Table:
     feed: str | None = None
     """How a feed names itself. None for any other table."""
     notes: tuple[str, ...] = ()
+    sheet_as: Callable[[str], Any] | None = None
+    """A workbook's whole sheet from fastexcel, with its cells as the type that is named."""
 
     @classmethod
     def numbered(cls, cells: pl.DataFrame, format: str, has_header: bool = True) -> "Table":
@@ -38,7 +47,10 @@ class Table:
         return cls(cells, lines, pl.repeat(None, cells.height, dtype=pl.String, eager=True), format, has_header)
 
 
-MISSING = r"(?i)^(n/?a|#n/a|nan|nat|null|none|nil|<na>|\\n|-+|–|—|\?+|#(value|ref|div/0|null|num)!|#name\?)$"
+MISSING = (
+    r"(?i)^(n/?a|#n/a|nan|nat|null|none|nil|<na>|\\n|-+|–|—|\?+|#(value|ref|div/0|null|num)!|#name\?"
+    r"|[\[(<] ?(\w+ )?(deleted|removed|redacted|omitted|gelöscht|no (subject|title|text))( by( \w+){1,2})? ?[\])>])$"
+)
 
 _NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d[\d.,\s]*(e[-+]?\d+)?\s?[%$€£)]?", re.IGNORECASE)
 _LINK = re.compile(r"(https?://|www\.)\S+", re.IGNORECASE)
@@ -74,8 +86,8 @@ def sample(column: pl.Series, size: int = 200) -> list[str]:
     return cells.filter(~cells.str.contains(MISSING)).str.head(500).to_list()
 
 
-def share(cells: Sequence[str], test: Callable[[str], bool]) -> float:
-    return sum(map(test, cells)) / len(cells) if cells else 0.0
+def share(cells: Sequence[str], test: Callable[[str], object]) -> float:
+    return sum(bool(test(cell)) for cell in cells) / len(cells) if cells else 0.0
 
 
 def is_number(cell: str) -> bool:

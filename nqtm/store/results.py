@@ -1,6 +1,9 @@
 """What an ingest did. Rows read always equal rows added, duplicate and rejected."""
 
-from typing import Literal
+from datetime import datetime
+from typing import Literal, Self
+
+import polars as pl
 
 from nqtm.base.records import Record
 from nqtm.errors import InputError, ServiceError
@@ -28,6 +31,21 @@ class Trouble(Record):
     example: str
 
 
+class Example(Record):
+    """A row as it is stored."""
+
+    text: str
+    published: datetime | None
+    url: str | None
+    label: str | None
+
+    @classmethod
+    def among(cls, headlines: pl.DataFrame) -> list[Self]:
+        """The first, the middle and the last."""
+        places = sorted({0, headlines.height // 2, headlines.height - 1}) if headlines.height else []
+        return [cls(**row) for row in headlines.select(*cls.model_fields)[places].iter_rows(named=True)]
+
+
 class SourceReport(Counts):
     source: str
     status: Literal["read", "unchanged", "skipped", "failed"]
@@ -36,6 +54,8 @@ class SourceReport(Counts):
     kept_flags: bool = False
     rejections: list[Trouble] = []
     date_troubles: list[Trouble] = []
+    examples: list[Example] = []
+    """Some of the rows that were added, if the file is new or is read in a new way."""
 
     @property
     def trouble(self) -> str:
