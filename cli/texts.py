@@ -139,7 +139,7 @@ def remove(sources: Sources, workspace: WorkspaceOption = None, json: JsonOption
 
 
 def asking(read: Callable[..., Result], sources: str | Sequence[str], /, **options: Any) -> Result:
-    """Call a method of `Project`. What a file leaves open is asked on a terminal, and the answer is given as its flag."""
+    """Call a method of `Project`. On a terminal, ask what a file leaves open, and give the answer as its flag."""
     from nqtm.sources.table import UndecidedError
 
     # A flag applies to all the sources that are named with it.

@@ -96,7 +96,7 @@ def _from_printed(text: str) -> dict[str, list[str]]:
         r"\s*(?i:topic)?[\s\d:#,(){}-]*[\[(][\s\d,(\[]*(np\.str_\()?'", text
     ):
         return {}
-    pieces = re.split(r"""(?:[({,]\s*|^)(-?\d+)[,:]\s*(?=\[|['"]-?\d)""", text, flags=re.MULTILINE)
+    pieces = re.split(r"""(?:[(\[{,]\s*|^)(-?\d+)[,:]\s*(?=\[|['"]-?\d)""", text, flags=re.MULTILINE)
     if len(pieces) > 1:
         pieces = [piece for number, piece in zip(pieces[1::2], pieces[2::2], strict=True) if number != "-1"]
     else:

@@ -50,7 +50,7 @@ def has_word(name: str, among: str) -> bool:
 
 def rank(name: str, tiers: Tiers) -> tuple[int, float] | None:
     """Lower is better: the name's tier, and how many other words it has. None if it is in no tier."""
-    parts = words(name)
+    parts = words("date" if name == "at" else name)
     if tiers is DATE and has_word(name, _LATER):
         return len(DATE) - 1, len(parts) - 1
     if tiers is not DATE and (has_word(name, _OTHER_THINGS) or len(parts) > 4):

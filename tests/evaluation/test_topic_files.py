@@ -1,3 +1,7 @@
+import json
+from pathlib import Path
+from pprint import pformat
+
 import pytest
 
 from nqtm import InputError
@@ -66,3 +70,46 @@ def test_what_is_written_is_read(tmp_path, name, topics):
 def test_a_bad_file_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+CASES = Path(__file__).parents[1] / "sources" / "cases"
+FERRY, BREAD = ["ferry", "harbour", "storm"], ["bread", "flour", "oven"]
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("topics_weighted.txt", FERRY), ("topics_info_table.csv", FERRY), ("topics_padded.json", FERRY[:2])],
+)
+def test_other_tools_files_are_scored(call, name, first):
+    assert read_topics(CASES / name) == [first, BREAD]
+    call("score", CASES / name, "--reference", CASES / "reference.txt")
+
+
+def weighted(words):
+    return " + ".join(f'-0.05*"{word}"' for word in words)
+
+
+def pairs(words):
+    return [(word, 0.1) for word in words]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        str([(4, weighted(FERRY)), (9, weighted(BREAD))]),
+        json.dumps([(0, weighted(FERRY)), (1, weighted(BREAD))]),
+        f"Topic: 0\nWords: {weighted(FERRY)}\n\nTopic: 1\nWords: {weighted(BREAD)}\n",
+        f"Topic 0: {FERRY}\nTopic 1: {BREAD}\n",
+        str([FERRY, BREAD]),
+        pformat([(0, pairs(FERRY)), (1, pairs(BREAD))], width=20),
+        str({-1: pairs(["the", "a"]), 0: pairs([*FERRY, ""]), 1: pairs(BREAD)}).replace("0.1", "np.float64(0.1)"),
+        f"\tTopic\tRepresentation\tRepresentative_Docs\n0\t-1\t['a', 'b']\t[]\n1\t0\t{[*FERRY, '']}\t['A b']\n2\t1\t{BREAD}\t[]",
+        f'id,size,keywords\n3,10,"{", ".join(FERRY)}"\n8,5,{" ".join(BREAD)}\n',
+        "topic,word,weight\n"
+        + "".join(f"{n},{word},0.1\n" for n, words in enumerate([FERRY, BREAD]) for word in words),
+        json.dumps({"topic_representations": {"-1": pairs("ab"), "0": pairs(FERRY), "1": pairs(BREAD)}, "topics": [0]}),
+        json.dumps([{"Topic": n, "Representation": words} for n, words in enumerate([["a", "b"], FERRY, BREAD], -1)]),
+    ],
+)
+def test_what_other_tools_print_and_save(tmp_path, content):
+    assert read(tmp_path, content) == [FERRY, BREAD]

@@ -6,12 +6,12 @@ import json
 import lzma
 import tarfile
 import zipfile
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nqtm.base.options import ReadOptions
@@ -19,6 +19,8 @@ from nqtm.errors import InputError
 from nqtm.sources import delimited, limits
 from nqtm.sources.files import decode
 from nqtm.sources.formats import read_documents
+from nqtm.sources.headlines import read_headlines
+from nqtm.sources.table import Table
 
 TEXTS = ["Council backs bridge, despite protests", "Café owners in Zürich fear rents", 'Mayor says "no" to trams']
 DAYS = [date(2024, 3, 10), date(2024, 3, 14), date(2024, 4, 2)]
@@ -313,6 +315,13 @@ def test_an_archive_past_the_limit_is_refused(read, monkeypatch, pack):
         read(pack(b"Fog lifts\n" * 200_000))
 
 
+def test_unclosed_comments_in_a_list_of_feeds_are_passed_once():
+    """Searching for the end of each would take hours."""
+    outlines = '<!-- <outline xmlUrl="https://a.test/off"/> --><outline xmlUrl="https://a.test/on"/>'
+    (found,) = read_documents("file", f"<opml>{outlines}{'<!--' * 500_000}</opml>".encode(), ReadOptions())
+    assert found.addresses == ["https://a.test/on"]
+
+
 def test_a_feed_reads_nothing_from_the_disk(read, tmp_path):
     private = tmp_path / "private.txt"
     private.write_text("PRIVATE WORDS")
@@ -347,3 +356,54 @@ def test_each_kind_of_feed(read, kind, encoding):
     assert headlines.select("text", pl.col("published").dt.replace_time_zone(None), "url").rows() == [
         ("Café R&D", datetime(2024, 3, 10, 17, 30), "https://a.test/1")
     ]
+
+
+def rows_or_one_error(content):
+    """Read a file as `ingest` does. Any failure but an InputError fails the test."""
+    try:
+        for found in read_documents("file", content, ReadOptions()):
+            if isinstance(found, InputError):
+                raise found
+            if isinstance(found, Table):
+                batch = read_headlines("file", found, ReadOptions(), datetime(2025, 10, 1, tzinfo=UTC))
+                assert batch.headlines["id"].null_count() == batch.headlines["text"].null_count() == 0
+                assert batch.headlines.height + batch.rejected.height <= found.cells.height
+    except InputError as error:
+        assert "file" in str(error) and "\n" not in str(error)
+
+
+SIGNS = [*",;\t|\"'\n\r []{}:<>/#*\\\0", "title", "date", "Fog lifts at last", "2024-03-10", "12", "null", "sep=", "é"]
+WHOLE = [form if isinstance(form, bytes) else form.encode() for form in (*SAVED_AS.values(), *FEEDS.values())]
+
+
+@settings(max_examples=200)
+@given(st.binary(max_size=60) | st.lists(st.sampled_from(SIGNS), max_size=40).map(lambda s: "".join(s).encode()))
+def test_random_bytes_give_rows_or_one_error(content):
+    rows_or_one_error(content)
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(WHOLE), st.randoms(use_true_random=True))
+def test_a_damaged_file_gives_rows_or_one_error(content, random):
+    for _ in range(random.randint(1, 3)):
+        start = random.randint(0, len(content))
+        filler = random.choice([b"", random.randbytes(1), random.randbytes(8), random.choice(SIGNS).encode()])
+        content = content[:start] + filler + content[start + random.choice([0, len(filler), len(filler), 20, 9999]) :]
+    rows_or_one_error(content)
+
+
+@settings(max_examples=100)
+@given(
+    st.recursive(
+        st.sampled_from([None, 7, 1e99, "", "Fog lifts at last", "2024-03-10", "https://jsonfeed.org/", "\ud83d"]),
+        lambda inner: (
+            st.lists(inner, max_size=3)
+            | st.dictionaries(
+                st.sampled_from(["title", "date", "items", "version", "columns", "data", "0", "*"]), inner
+            )
+        ),
+        max_leaves=10,
+    )
+)
+def test_json_of_any_shape_gives_rows_or_one_error(value):
+    rows_or_one_error(json.dumps(value).encode())

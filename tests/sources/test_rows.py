@@ -2,10 +2,12 @@ import csv
 import io
 import sys
 import zipfile
+from datetime import date, datetime, timedelta
 
 import fastexcel
 import polars as pl
 import pytest
+import xlsxwriter
 
 from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
@@ -82,3 +84,36 @@ def test_a_workbook_holds_texts_as_typed_and_numbers_as_numbers(tmp_path):
 def test_an_unknown_kind_of_output_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.xlsx"):
         write_table(pl.DataFrame({"a": [1]}), pl.DataFrame({"b": [1]}), tmp_path / "a.doc")
+
+
+def test_a_workbooks_cells_keep_their_types(tmp_path):
+    """Each cell, also in a column of several kinds, and below a title."""
+    cells = [date(2024, 3, 10), datetime(2024, 3, 10, 17, 30), timedelta(hours=30), True, 0.1234567891234, 10**12]
+    cells += ["12", "true", "2024-03-10 00:00:00", None]
+    for name, above in {"a.xlsx": [["Review"], []], "expected.xlsx": []}.items():
+        with xlsxwriter.Workbook(tmp_path / name, {"default_date_format": "dd/mm/yy"}) as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate([*above, ["title", "value"], *(["Fog lifts", cell] for cell in cells)]):
+                sheet.write_row(number, 0, row)
+    rows = read_rows(str(tmp_path / "a.xlsx"), ReadOptions())
+    write_table(rows.table, pl.DataFrame({"topic": range(len(cells))}), tmp_path / "b.xlsx", rows.parts)
+    for kind in ("string", "float", "boolean", "duration"):
+        written, expected = (
+            fastexcel.read_excel(tmp_path / name).load_sheet(0, dtypes=kind).to_polars()["value"].to_list()
+            for name in ("b.xlsx", "expected.xlsx")
+        )
+        assert written == expected
+
+
+def test_a_parquet_files_dates_are_dates_in_a_workbook(tmp_path):
+    table = pl.DataFrame({"day": [date(2024, 3, 10)], "open": [True], "old": [date(1850, 1, 2)]})
+    write_table(table, pl.DataFrame({"topic": [1]}), tmp_path / "a.xlsx")
+    sheet = fastexcel.read_excel(tmp_path / "a.xlsx").load_sheet(0).to_polars()
+    assert sheet.rows() == [(datetime(2024, 3, 10), True, "1850-01-02", 1)]
+
+
+@pytest.mark.parametrize("text", ["x" * 32_768, "😀" * 16_384], ids=["letters", "emoji"])
+def test_a_cell_that_a_sheet_would_cut_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"Row 2 has more than 32,767 characters in 'body'.*\.csv"):
+        write_table(pl.DataFrame({"body": ["x" * 32_767, text]}), pl.DataFrame({"topic": [1, 2]}), tmp_path / "a.xlsx")
+    assert not list(tmp_path.iterdir())
