@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice, pairwise
 
 import polars as pl
@@ -48,19 +47,20 @@ def _with_double_quotes(lines: list[str]) -> list[str] | None:
     """The lines of a table whose cells are in single quotes, if reading them so makes its rows more alike."""
 
     def evenness(rows: Iterable[list[str]]) -> float:
-        widths = Counter(len(row) for row in rows if row)
+        widths = Counter(map(len, filter(None, rows)))
         return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
 
-    for separator in _SEPARATORS:
-        if lines and separator in lines[len(lines) // 2] and any(f"{separator}'" in line for line in lines):
-            single = partial(csv.reader, delimiter=separator, quotechar="'", strict=True)
+    for cut in _SEPARATORS:
+        if (
+            any(cut in line for line in lines[:20])
+            and pl.Series(lines).str.contains(f"(^|[{cut}])'.*'([{cut}]|$)").any()
+        ):
             with contextlib.suppress(csv.Error):
-                even, usual = evenness(single(lines)), evenness(cells for _, cells in _records(lines, separator))
-                if even >= 0.8 and (even > usual or re.fullmatch(f"'[^']*'([{separator}]'[^']*')+", lines[0])):
-                    file = io.StringIO()
-                    csv.writer(file, delimiter=separator, lineterminator="\n").writerows(
-                        single(f"{x}\n" for x in lines)
-                    )
+                rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=cut, quotechar="'", strict=True))
+                wholly = re.fullmatch(f"'[^']*'([{cut}]'[^']*')+", lines[0])
+                usual = 0 if wholly else evenness(cells for _, cells in _records(lines, cut))
+                if evenness(rows) > max(0.5, usual):
+                    csv.writer(file := io.StringIO(), delimiter=cut, lineterminator="\n").writerows(rows)
                     return file.getvalue().removesuffix("\n").split("\n")
     return None
 

@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -89,6 +89,11 @@ _DAMAGE = (
 )
 
 
+class Document(NamedTuple):
+    member: str  # The path that leads to it within archives, if any.
+    data: bytes
+
+
 def decompressed(stream: IO[bytes]) -> IO[bytes]:
     """What a gzip, bzip2 or xz stream holds from where it stands. Any other stream is returned as it is."""
     start = stream.tell()
@@ -103,21 +108,21 @@ def decompressed(stream: IO[bytes]) -> IO[bytes]:
     return stream
 
 
-def unpack(name: str, data: bytes, limit: int) -> Iterator[tuple[str, bytes]]:
-    """Each document in `data`, and the path that leads to it within archives, if any. A workbook stays whole."""
+def unpack(name: str, data: bytes, limit: int) -> Iterator[Document]:
+    """The documents in `data`, which is the only one unless it is an archive. A workbook stays whole."""
     unpacked = count = 0
 
-    def spend(size: int, members: int = 0) -> None:
+    def spend(size: int, members: int) -> None:
         nonlocal unpacked, count
         if (unpacked := unpacked + size) > limit:
             raise InputError(f"{name} unpacks to more than {limit // limits.MEGABYTE:,} MB: split it.")
         if (count := count + members) > limits.ARCHIVE_MEMBERS:
             raise InputError(f"{name} holds more than {limits.ARCHIVE_MEMBERS:,} files: unpack it first.")
 
-    def documents(member: str, data: bytes, depth: int) -> Iterator[tuple[str, bytes]]:
-        for inner, content in _members(data, spend):
+    def documents(member: str, data: bytes, depth: int) -> Iterator[Document]:
+        for inner, content in _members(name, data, spend):
             if inner is None:
-                yield member, content
+                yield Document(member, content)
             elif depth == limits.ARCHIVE_DEPTH:
                 raise InputError(f"{name} nests archives more than {limits.ARCHIVE_DEPTH} deep: unpack it first.")
             else:
@@ -125,15 +130,13 @@ def unpack(name: str, data: bytes, limit: int) -> Iterator[tuple[str, bytes]]:
 
     try:
         yield from documents("", data, 0)
-    except PermissionError:
-        raise InputError(f"{name} needs a password: unpack it first.") from None
     except InputError:
         raise
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged or unusual archive ({error}): fetch it again, or unpack it.") from None
 
 
-def _members(data: bytes, spend: Callable[[int, int], None]) -> Iterator[tuple[str | None, bytes]]:
+def _members(name: str, data: bytes, spend: Callable[[int, int], None]) -> Iterator[tuple[str | None, bytes]]:
     """An archive's files by name, or else `data` itself under None. All is measured before it takes memory."""
     packed = io.BytesIO(data)
     if (stream := decompressed(packed)) is not packed:
@@ -155,7 +158,7 @@ def _members(data: bytes, spend: Callable[[int, int], None]) -> Iterator[tuple[s
             return
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
             if entry.flag_bits & 1:
-                raise PermissionError
+                raise InputError(f"{name} needs a password: unpack it first.")
             if not entry.filename.endswith("/") and not is_beside_data(Path(entry.filename)):
                 yield entry.filename, archive.open(entry).read(entry.file_size)
     else:
