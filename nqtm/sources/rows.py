@@ -30,29 +30,38 @@ class Rows:
     texts: pl.Series
     text_column: str
     parts: Sequence[Table]
+    files: list[Path]
+
+    def fits_back_into(self, path: Path) -> bool:
+        """Whether `write_table` keeps all that the file held. A workbook would lose its formulas, at the least."""
+        part, *others = self.parts
+        if others or self.files[1:] or part.part or part.notes or part.faults.count():
+            return False
+        if path.suffix.lower() == ".parquet":
+            return part.format == "Parquet"
+        is_delimited = part.format.startswith(("CSV", "TSV", "plain")) and path.suffix.lower() in (".csv", ".tsv")
+        return is_delimited and all(_defuse(column).equals(column) for column in self.table)
 
 
 def read_rows(source: str, options: ReadOptions) -> Rows:
     """Read a file, a folder, a glob, a URL, or standard input for "-"."""
-    found: list[Rows] = []
+    found: list[tuple[Table, str]] = []
     passed_over = NoHeadlinesError(f"{redact(source)} holds no headlines: give a file that does.")
-    for name, data in _contents(source):
+    files = [] if source == "-" or is_web(source) else locate(absolute(source))
+    for name, data in ((str(path), read_file(path)) for path in files) if files else [_streamed(source)]:
         for table in read_documents(name, data, options, limits.DOWNLOAD_BYTES if is_web(source) else None):
             if isinstance(table, FeedList):
                 raise InputError(f"{name} is a list of feeds: give one of them, or ingest the list.")
             try:
                 if isinstance(table, NoHeadlinesError):
                     raise table
-                column = find_text(name, table, options.text_column)
-                found.append(Rows(table.cells, read_texts(table, column)["text"], column, [table]))
+                found.append((table, find_text(name, table, options.text_column)))
             except NoHeadlinesError as error:
                 passed_over = error
     if not found:
         raise passed_over
-    cells = _stacked([rows.table for rows in found])
-    return Rows(
-        cells, pl.concat([rows.texts for rows in found]), found[0].text_column, [rows.parts[0] for rows in found]
-    )
+    parts, texts = [table for table, _ in found], pl.concat([read_texts(*pair)["text"] for pair in found])
+    return Rows(_stacked([table.cells for table in parts]), texts, found[0][1], parts, files)
 
 
 def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
@@ -63,19 +72,15 @@ def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat(texts, how="diagonal")
 
 
-def _contents(source: str) -> Iterator[tuple[str, bytes]]:
+def _streamed(source: str) -> tuple[str, bytes]:
     if source == "-":
-        yield STANDARD_INPUT, sys.stdin.buffer.read()
-    elif is_web(source):
-        from nqtm.sources.download import DownloadError, download_all
+        return STANDARD_INPUT, sys.stdin.buffer.read()
+    from nqtm.sources.download import DownloadError, download_all
 
-        (outcome,) = download_all({source: Validators()})
-        if isinstance(outcome, DownloadError):
-            raise InputError(f"Cannot fetch {redact(source)} ({outcome.reason}): check the address, or try later.")
-        yield redact(source), outcome.body or b""
-    else:
-        for path in locate(absolute(source)):
-            yield str(path), read_file(path)
+    (outcome,) = download_all({source: Validators()})
+    if isinstance(outcome, DownloadError):
+        raise InputError(f"Cannot fetch {redact(source)} ({outcome.reason}): check the address, or try later.")
+    return redact(source), outcome.body or b""
 
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
