@@ -26,6 +26,8 @@ _LABEL = re.compile(r"(?i)\s*(topic[ _]?#?)?(?P<number>\d+)(?:\t[\d.,]+\t| *[:,;
 _WEIGHTED = re.compile(r'[\d.e-]+\*\\?"+(.*?)\\?"+')  # gensim's 0.05*"ferry".
 # A word in a list as Python prints it. What stands before a bracket, such as np.float64, is none.
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_OUTLIERS = re.compile(r"\s*([-−－]\d|\(\d|[\d.,]+-\s*$)")  # Topic -1, also as a spreadsheet shows it.
+_TITLE_LINES = 8
 _WORDS_COLUMNS = ("representation", "words", "keywords", "topwords", "topicwords", "terms", "topterms", "word", "term")
 
 
@@ -70,9 +72,13 @@ def read_text(path: str | Path) -> str:
 
 def _from_table(text: str) -> dict[str, list[str]]:
     """A table with a column of words beside others, as BERTopic's. It may also have a row for each word."""
-    head = text.lstrip().partition("\n")[0]
+    lines = io.StringIO(text, None).readlines()
+    return next(filter(None, (_below_header(lines[start:]) for start in range(min(len(lines), _TITLE_LINES + 1)))), {})
+
+
+def _below_header(lines: Sequence[str]) -> dict[str, list[str]]:
     try:
-        rows = list(csv.reader(io.StringIO(text.strip(" \r\n"), None), delimiter=max(",;\t", key=head.count)))
+        rows = list(csv.reader(lines, delimiter=max(",;\t", key=lines[0].count)))
     except csv.Error:
         return {}
     header = [re.sub(r"[\W_]", "", cell.lower()) for cell in next(iter(rows), [])]
@@ -82,7 +88,7 @@ def _from_table(text: str) -> dict[str, list[str]]:
         return {}
     topics: dict[str, list[str]] = {}
     for row in rows[1:]:
-        if len(row) > max(words, ids) and (cell := row[words].strip()) and row[ids].strip() != "-1":
+        if len(row) > max(words, ids) and (cell := row[words].strip()) and not _OUTLIERS.match(row[ids]):
             listed = [cell] if header[words] in ("word", "term") else _listed_words(cell) or _words(cell)
             topics.setdefault(f"Topic {row[ids].strip()}", []).extend(listed)
     # Unless the words run on into the next cells.

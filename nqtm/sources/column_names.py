@@ -23,13 +23,22 @@ DATE: Tiers = (
 )
 URL: Tiers = ("url link permalink weburl href uri",)
 
-_BEGUN = "created creation submit submitted submission opened received reported recorded raised logged"
-_LATER = f"{DATE[-1]} update last reply replied answered solved completed exported user account"
+_BEGUN = (
+    "created creation submit submitted submission opened received reported recorded raised logged requested entered "
+    "erstellt création créé creado creación criado"
+)
+_LATER = (
+    f"{DATE[-1]} update changed last reply replied answered solved completed completion end exported "
+    "user account signup geändert aktualisiert modification actualizado"
+)
 # What looks like a date under such a name does not say when a text was written.
-NO_DATE = "version ver build sku code due deadline sla expires expiry expiration birth birthday dob fällig"
+NO_DATE = (
+    "version ver build firmware sku code birth birthday dob "
+    "due deadline sla target expires expiry expiration fällig échéance vencimiento vencimento scadenza"
+)
 # A "job title" or an "image URL" belongs to something other than the record.
 _OTHER_THINGS = (
-    "image img thumbnail photo icon logo media author user job product "
+    "image img thumbnail photo icon logo media author user job product epic parent milestone "
     "source feed site channel section category type id language"
 )
 

@@ -72,12 +72,17 @@ def find_text(name: str, table: Table, given: str | None) -> str:
     plausible = phrases if sentences else [column for column in lengths if lengths[column] >= 1]
     if prose:
         plausible = [c for c in plausible if variety[c] > 0.5 or (c in sentences and len(set(samples[c])) > 1)]
+    if not all(_are_codes(samples[column]) for column in prose):
+        plausible = [column for column in plausible if not _are_codes(samples[column])]
     named = [column for column in plausible if table.has_header and rank(column, TEXT)]
     named = [column for column in named if not _fuller(table, column, named)]
     if any(same(column, "summary") for column in named):  # An issue tracker's word for the title.
         named = [column for column in named if not has_word(column, "comment description")]
     candidates = _best_named(named, TEXT)
-    candidates += _fuller(table, candidates[0], prose) if candidates else []
+    if candidates:
+        # A "video title" that stands again beside each comment is only what the texts are about.
+        varied = [] if column_names.is_known(candidates[0]) else _fuller(table, candidates[0], named, distinct=True)
+        candidates += [c for c in prose if c in varied or _fuller(table, candidates[0], [c])]
     candidates = candidates or [column for column in sentences if column in plausible] or phrases
     if not candidates and not any(samples[column] for column in _best_named(columns, TEXT)):
         candidates = _best_named(columns, TEXT)[:1]
@@ -154,12 +159,17 @@ def _date_candidates(table: Table, samples: Samples) -> list[str]:
     return best or found or [column for column in samples if same(column, "date") or same(column, "timestamp")]
 
 
+def _are_codes(cells: Sequence[str]) -> bool:
+    """As "Support request 1041" and "Support request 1042" are, which differ only in a number."""
+    return len(set(cells)) > 2 and len({re.sub(r"\d+", "", cell) for cell in cells}) == 1
+
+
 def _are_versions(column: str, cells: Sequence[str]) -> bool:
     """In 4.2.10 and 4.2.11 the last number is the one that moves, and in dates it is the first."""
     parts = [cell.split(".") for cell in cells if re.fullmatch(r"([1-9]?\d\.){2}[1-9]?\d", cell)]
     if len(parts) < 0.8 * len(cells) or column_names.is_known(column):
         return False
-    return len({part[0] for part in parts}) <= len({part[2] for part in parts})
+    return same(column, "release") or len({part[0] for part in parts}) <= len({part[2] for part in parts})
 
 
 def _are_one_date(columns: Sequence[str]) -> bool:
@@ -174,10 +184,11 @@ def _samples(table: Table) -> Samples:
     return {column.name: sample(column) for column in cells}
 
 
-def _fuller(table: Table, column: str, rivals: Sequence[str]) -> list[str]:
-    """The rivals beside which a column is mostly empty."""
+def _fuller(table: Table, column: str, rivals: Sequence[str], distinct: bool = False) -> list[str]:
+    """The rivals beside which a column is mostly empty, or with `distinct` mostly repeats itself."""
     rows = table.cells.gather_every(table.cells.height // 1000 + 1)
-    filled = {c: (~as_text(rows[c]).str.contains(MISSING)).sum() for c in (column, *rivals)}
+    cells = {c: as_text(rows[c]).unique() if distinct else as_text(rows[c]) for c in (column, *rivals)}
+    filled = {c: (~cells[c].str.contains(MISSING)).sum() for c in cells}
     return [rival for rival in rivals if filled[rival] >= max(2 * filled[column], filled[column] + 2)]
 
 

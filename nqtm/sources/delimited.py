@@ -104,6 +104,7 @@ def _is_prose(rows: Sequence[Sequence[str]], separator: str) -> bool:
     natural = sum(
         right[:1].isspace() or (left[-1:].isdigit() and bool(re.match(r"\d{3}\b", right))) for left, right in cuts
     )
+    rows = rows[3:] if len(rows) > 5 else rows  # Below any header.
     columns = zip(*rows, strict=False)
     has_values = len(rows) > 2 and any(sum(is_value(cell.strip()) for cell in c) >= 0.8 * len(rows) for c in columns)
     return natural >= 0.8 * len(cuts) and not has_values

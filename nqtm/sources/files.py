@@ -167,13 +167,15 @@ def _members(name: str, data: bytes, spend: Callable[[int, int], None]) -> Itera
 
 # What chardet takes a file for that was joined from UTF-8 and Windows-1252.
 _PERHAPS_JOINED = re.compile(r"(?i)windows-1252|iso-?8859-([1-49]|1[03-6])")
+# The last byte of a UTF-8 quotation mark or dash whose others became an apostrophe, which a spreadsheet may have taken.
+_CLIPPED = re.compile(rb"""(?m)(?:'|(?:^|(?<=[,"]))(?=[\x98\x9c\xa6][A-Z]))([\x93\x94\x98\x99\x9c\x9d\xa6])""")
 _NOT_ASCII_LINE = re.compile(r"(?m)^[\0-\t\v-\x7f]*+[^\0-\x7f].*")
 
 
 def decode(name: str, data: bytes, given: str | None = None) -> tuple[str, str]:
     """The text, and the encoding that was given or else guessed."""
-    found = {} if given else chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)
-    if (encoding := given or found["encoding"]) is None:
+    encoding = given or (found := chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True))["encoding"]
+    if encoding is None:
         raise NoHeadlinesError(f"{name} is not text, a workbook or Parquet, but {found['mime_type']}: save it as CSV.")
     try:
         text = data.decode(encoding).lstrip("\ufeff")
@@ -186,6 +188,8 @@ def decode(name: str, data: bytes, given: str | None = None) -> tuple[str, str]:
     if not given and _PERHAPS_JOINED.fullmatch(encoding):
         from ftfy import fix_encoding
 
+        if b"'\x9d" in data:  # No character of Windows-1252.
+            data = _CLIPPED.sub(b"\xe2\x80\\1", data)
         western = data.decode("sloppy-windows-1252")
         mended = _NOT_ASCII_LINE.sub(lambda line: fix_encoding(line[0]), western)
         if len(mended) < len(western):

@@ -30,6 +30,8 @@ _UNREAD = (
     ("a calendar or an address book", 0, r"BEGIN:V[A-Z]+$"),
     ("e-mail", 0, r"From \S+ +\w{3} \w{3} +\d|(Return-Path|Received|Delivered-To|MIME-Version|Message-ID): "),
     ("a bibliography", 0, r"@\w+\{.*,$|TY  - |PMID- |FN (Clarivate|Thomson)"),
+    ("LaTeX", 0, r"(%.*\s+)*+\\(documentclass|begin)\b"),
+    ("YAML", 0, r"(---\s+)?[a-z_]+:\n +(- |[a-z_]+:)"),
     ("ARFF", 0, r"(%.*\s+)*+@(relation|RELATION) "),
     ("SQL", 0, r"(--.*\s+|/\*.*\s+)*+(CREATE TABLE [^(\n]*\($|(CREATE|DROP|INSERT|SET|BEGIN|PRAGMA) .*(;|VALUES)$)"),
     ("HTML or XML that is no feed", 0, r"<\w[^<>]*>\s*<\w"),
@@ -41,6 +43,8 @@ _UNREAD = (
     ("YAML", 0.4, r"(\s*- |\s+)[a-z_]+:( |$)"),
     ("TOML or INI", 0.5, r"[\w.-]+ ?= ?\S"),
     ("a list of fields, one on each line", 0.15, r"(?i)(date|created|published|url|link|id|from): +\S*[\d@/]"),
+    ("a catalogue of translations", 0.4, r'msg(id|str) "'),
+    ("a table with an unusual separator", 0.9, r".*?\S(\^|::|~|¦|[\x01\x1f])\w.*\1"),
     ("a table that is lined up with spaces", 0.9, r".*\S {2,}\S|[-=\s]+$|[─-╿]"),
 )
 

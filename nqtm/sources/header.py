@@ -66,6 +66,11 @@ def _find_start(rows: list[list[str]], options: ReadOptions) -> tuple[int, bool]
     ]
     if named and max(named)[0]:
         return -max(named)[2], True
+    names = [
+        cell for cell in rows[0] if any(column_names.rank(cell, t) for t in (column_names.TEXT, column_names.DATE))
+    ]
+    if len(rows) == 1 and len(names) > 1 and not any(map(is_value, rows[0])):
+        return 0, True  # The export of a month in which nothing came.
     full = next(index for index, count in enumerate(filled) if count >= usual)
     for index in dict.fromkeys((full, wide[0])):
         below = rows[index + 1 :]

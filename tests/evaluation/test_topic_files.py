@@ -103,8 +103,10 @@ def pairs(words):
         str([FERRY, BREAD]),
         pformat([(0, pairs(FERRY)), (1, pairs(BREAD))], width=20),
         str({-1: pairs(["the", "a"]), 0: pairs([*FERRY, ""]), 1: pairs(BREAD)}).replace("0.1", "np.float64(0.1)"),
-        f"\tTopic\tRepresentation\tRepresentative_Docs\n0\t-1\t['a', 'b']\t[]\n1\t0\t{[*FERRY, '']}\t['A b']\n2\t1\t{BREAD}\t[]",
+        f"\tTopic\tRepresentation\tRepresentative_Docs\n0\t-1\t['a', 'b']\t[]\n"
+        f"1\t0\t{[*FERRY, '']}\t['A b']\n2\t1\t{BREAD}\t[]",
         f'id,size,keywords\n3,10,"{", ".join(FERRY)}"\n8,5,{" ".join(BREAD)}\n',
+        f"sep=;\nOur topics\n\nTopic;Representation\n−1.0;['a', 'b']\n0.0;{FERRY}\n1.0;{BREAD}\n",
         "topic,word,weight\n"
         + "".join(f"{n},{word},0.1\n" for n, words in enumerate([FERRY, BREAD]) for word in words),
         json.dumps({"topic_representations": {"-1": pairs("ab"), "0": pairs(FERRY), "1": pairs(BREAD)}, "topics": [0]}),
