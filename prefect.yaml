@@ -10,6 +10,8 @@ definitions:
     job_variables:
       env:
         NQTM_DEPLOYED_FROM: "{{ $PWD }}"
+        # A run that is silent for 90 s is taken for crashed, and by default it would beat every 180 s.
+        PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
 
 # A limit of 1 queues further runs. Cancelling them would also cancel a run that a person starts.
 deployments:

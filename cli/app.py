@@ -32,7 +32,7 @@ for edit in (answers.name, answers.merge, answers.hide):
     app.command(rich_help_panel="Edits")(edit)
 for command in (operating.schedule, training.backfill, training.versions, training.promote, training.rollback):
     app.command(rich_help_panel="Retraining")(command)
-for operation in (operating.up, operating.status, operating.gc):
+for operation in (operating.up, operating.status, operating.repair, operating.gc):
     app.command(rich_help_panel="Operating")(operation)
 for grid in (experiments.sweep, experiments.reproduce):
     app.command(rich_help_panel="Experiments")(grid)

@@ -1,4 +1,4 @@
-"""`nqtm up`, `schedule`, `status` and `gc`."""
+"""`nqtm up`, `schedule`, `status`, `repair` and `gc`."""
 
 import signal
 from contextlib import suppress
@@ -81,6 +81,15 @@ def status(
         raise typer.Exit(1)
 
 
+def repair(workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
+    """Mend what `nqtm status` finds missing or damaged: the store, the assignments, or the champion in MLflow."""
+    repaired = nqtm.Project(workspace).repair()
+    if json:
+        return print_json(repaired.model_dump())
+    for line in repaired.done or ["There is nothing to repair."]:
+        say(line)
+
+
 @flags(declared.KEEPING)
 def gc(
     all_caches: Annotated[
@@ -159,6 +168,8 @@ def _describe_champion(champion: "Champion | None") -> str:
 
 
 def _describe_store(store: "StoreHealth") -> str:
+    if store.damaged:
+        return "damaged"
     if not store.headlines:
         return "empty: `nqtm ingest` adds headlines"
     span = f" from {store.oldest:%F} to {store.newest:%F}" if store.newest else ""

@@ -72,6 +72,8 @@ def _answer(call: Call, temporary: bool, server_is_there: threading.Event) -> An
     with progress("Starting"):
         resolve_name(call.function)
         server_is_there.wait()
+    if not os.environ["PREFECT_API_URL"]:
+        return perform(call)
     with _naming_prefect():
         _check_api()
         try:

@@ -31,6 +31,7 @@ from prefect.states import Crashed
 from prefect.workers.process import ProcessWorker
 
 from nqtm.base.files import replacing
+from nqtm.deployments.crons import check_schedules
 from nqtm.deployments.servers import Deployed, Planned, own_pool, planned
 from nqtm.deployments.service import Service
 from nqtm.errors import InputError
@@ -62,6 +63,7 @@ def deploy(workspace: Workspace, settings: Settings, folder: Path, shared: bool)
 
     A server that is `shared` may hold the deployments of other workspaces.
     """
+    check_schedules(settings)  # nqtm.toml may have been changed by hand.
     document, plans = prefect_yaml(), planned(settings)
     for deployment, plan in zip(document["deployments"], plans, strict=True):
         schedules = [] if plan.cron == "off" else [{"cron": plan.cron, "timezone": settings.timezone}]

@@ -12,8 +12,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
@@ -69,6 +70,13 @@ def call_prefect(workspace: Workspace, api: str, call: Call) -> Any:
         return child.answer()
 
 
+def call_alone(call: Call) -> Any:
+    """For what needs Prefect's classes, and no server."""
+    with TemporaryDirectory() as home, _Child({"PREFECT_HOME": home, "PREFECT_API_URL": ""}) as child:
+        child.send((call, False))
+        return child.answer()
+
+
 class _Child:
     """Our side of `nqtm.deployments.answering`. Messages are pickles, on its standard input and output."""
 
@@ -100,7 +108,7 @@ class _Child:
         """Say that the server is there, show the child's progress, and return or raise what the call did."""
         self.send("go")
         try:
-            with watching(self._api, self._give_up):
+            with watching(self._api, self._give_up) if self._api else nullcontext():
                 kind, value = self._listen()
         except KeyboardInterrupt:
             self._process.send_signal(signal.SIGINT)  # So that Prefect hears how the run ended.

@@ -11,7 +11,7 @@ from croniter import croniter
 from nqtm.base.options import SCHEDULE
 from nqtm.base.progress import progress
 from nqtm.base.records import Record
-from nqtm.deployments.calling import Call, call_prefect
+from nqtm.deployments.calling import Call, call_alone, call_prefect
 from nqtm.deployments.servers import standing_api
 from nqtm.workspace import Addresses, Workspace
 
@@ -28,6 +28,9 @@ class Schedule(Record, frozen=True):
 def change_schedule(workspace: Workspace, changes: dict[str, Any]) -> Schedule:
     """Save the changes, and apply them at once if a server stands."""
     settings, api = workspace.settings(**changes), None
+    if any(changes.get(name) not in (None, "off") for name in ("poll", "retrain", "gc", "timezone")):
+        with progress("Checking"):
+            call_alone(Call("nqtm.deployments.crons:check_schedules", [settings]))
     if changes:
         workspace.save_settings(**changes)
         if api := standing_api(workspace):

@@ -14,8 +14,10 @@ from nqtm.deployments.calling import Call, call_prefect
 from nqtm.deployments.servers import Deployed, standing_api
 from nqtm.errors import InputError, ServiceError, UncheckedWarning
 from nqtm.sources.urls import redact
+from nqtm.store.repair import store_faults
 from nqtm.store.sources import FAILURES, SourceHealth, StoreHealth, source_health, store_health
-from nqtm.tracking.champion import current_champion
+from nqtm.topics.assignments import assignments_fault
+from nqtm.tracking.champion import current_champion, registry_faults
 from nqtm.tracking.location import remote_uri, running_ui
 from nqtm.workspace import Addresses, Workspace, disk
 from nqtm.workspace.journal import Entry, Kind, last_entry
@@ -63,7 +65,8 @@ class Status(Record, frozen=True):
 
 
 def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | None) -> Status:
-    up, sources, room = Addresses.of(workspace), source_health(workspace), _disk(workspace)
+    up, room, damage = Addresses.of(workspace), _disk(workspace), store_faults(workspace)
+    store, sources = (StoreHealth(damaged=True), []) if damage else (store_health(workspace), source_health(workspace))
     prefect, deployed = _prefect(workspace, settings)
     mlflow, champion, troubles = _mlflow(workspace, settings)
     runs = {kind: _runs(last_entry(workspace, kind), deployed.get(kind)) for kind in get_args(Kind)}
@@ -74,7 +77,7 @@ def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | N
     problems += [server.error for server in (*prefect, *mlflow) if server.error]
     # No later poll would clear the last one's failure.
     problems += _failed({kind: run for kind, run in runs.items() if kind != "poll" or _polls(settings)})
-    problems += troubles
+    problems += filter(None, [*damage, assignments_fault(workspace), *troubles])
     problems += _failing([source for source in sources if source.saved])
     if max_age and not (champion and champion.age_seconds <= max_age.total_seconds()):
         problems.append("The champion is older than `max_age`." if champion else "There is no champion.")
@@ -88,7 +91,7 @@ def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | N
         servers=[*prefect, *mlflow],
         runs=runs,
         champion=champion,
-        store=store_health(workspace),
+        store=store,
         sources=sources,
         disk=room,
     )
@@ -117,7 +120,7 @@ def _prefect(workspace: Workspace, settings: Settings) -> tuple[list[Server], di
 
 
 def _mlflow(workspace: Workspace, settings: Settings) -> tuple[list[Server], Champion | None, list[str]]:
-    """Its server if it has one, the champion, and why that does not load."""
+    """Its server if it has one, the champion, and what is wrong with that."""
     ui = running_ui(workspace)
     servers = [Server(name="MLflow", address=ui, error=_silence(ui))] if ui else []
     if remote_uri(workspace) and servers and servers[0].error:
@@ -125,13 +128,15 @@ def _mlflow(workspace: Workspace, settings: Settings) -> tuple[list[Server], Cha
     try:
         with warnings.catch_warnings(record=True, action="always", category=UncheckedWarning) as doubts:
             found = current_champion(workspace, settings)
+        troubles = [str(doubt.message) for doubt in doubts if doubt.category is UncheckedWarning]
+        troubles = troubles or registry_faults(workspace, settings)
     except (InputError, ServiceError, OSError) as error:
         return servers, None, [f"The champion does not load. {error}"]
     if found is None:
         return servers, None, []
     version, age = found.version, (datetime.now(UTC) - found.version.created).total_seconds()
     champion = Champion(version=version.number, created=version.created, age_seconds=age, held=found.held)
-    return servers, champion, [str(doubt.message) for doubt in doubts if doubt.category is UncheckedWarning]
+    return servers, champion, troubles
 
 
 def _silence(ui: str) -> str | None:

@@ -31,7 +31,7 @@ from nqtm.retraining.sweep import HEADLINES, Sweep, sweep_cells
 from nqtm.store.results import IngestResult
 from nqtm.tasks import workers
 from nqtm.tasks.grid import TRAINING_CODE, CellTasks, fetch
-from nqtm.tasks.ingest import ingest
+from nqtm.tasks.ingest import ingest_named
 from nqtm.tasks.retraining import select
 from nqtm.tasks.wrapping import caching_task, is_intact, latest_runs
 from nqtm.text.corpus import Corpus
@@ -61,7 +61,7 @@ def sweep(
     home = Workspace.find(workspace)
     settings = real_settings(home, **flags)
     with home.lock("grid"):
-        ingested = ingest(home, settings, real_sources(sources), reading)
+        ingested = ingest_named(home, settings, real_sources(sources), reading)
         window = select(home, settings.window_days, None)
         ingested.require_headlines(window.size)
         cells = sweep_cells(settings, window.size, models, topics, seeds)

@@ -24,7 +24,7 @@ from nqtm.sources.files import words_or_file
 from nqtm.store.demo import demo_source
 from nqtm.store.results import IngestResult
 from nqtm.tasks import retraining as tasks
-from nqtm.tasks.ingest import ingest
+from nqtm.tasks.ingest import ingest_named
 from nqtm.topics.editing import read_edits
 from nqtm.tracking.location import remote_uri
 from nqtm.workspace import Workspace
@@ -51,7 +51,7 @@ def full_pipeline(sources: list[str] | str | None = None, workspace: str | None 
             given = [demo_source(home, given, shared_registry=bool(remote_uri(home)))]
         with journalled(home, "pipeline") as last_word, naming_a_full_disk(home.root):
             settings = real_settings(home, **flags)  # The run that held the lock may have changed them.
-            ingested = ingest(home, settings, given, reading(options))
+            ingested = ingest_named(home, settings, given, reading(options))
             outcome = retrain(home, settings, ingested, fresh=options.get("fresh", False), may_wait=is_scheduled())
             last_word(" ".join(outcome.news()))
         if outcome.status in ("promoted", "kept") and settings.webhook.get_secret_value():
@@ -71,7 +71,7 @@ def backfill(
     home, outcomes = Workspace.find(workspace), []
     with journalled(home, "pipeline") as last_word:
         settings = real_settings(home, **flags)
-        ingested = ingest(home, settings, real_sources(sources), options)
+        ingested = ingest_named(home, settings, real_sources(sources), options)
         ends = replay_steps(home, ingested, every, tasks.replayed_until(home, settings))
         with progress("Backfill", len(ends)) as advance:
             for end in ends:

@@ -32,7 +32,7 @@ from nqtm.store.demo import demo_file
 from nqtm.store.headlines import Store
 from nqtm.store.results import IngestResult
 from nqtm.topics import editing
-from nqtm.topics.assignments import in_topic
+from nqtm.topics.assignments import in_topic, retired_topics
 from nqtm.tracking import champion
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from nqtm.retraining.report import ReportFile
     from nqtm.retraining.sweep import Sweep
     from nqtm.tracking.registry import Registry, VersionSummary
+    from nqtm.tracking.repair import Repaired
     from nqtm.tracking.retention import Collected
 
 # A file, a folder, a glob or a URL, or several.
@@ -130,7 +131,7 @@ class Project:
         `search` keeps those that have it in their name or words. `output` is a file to write their words to.
         """
         stored = champion.stored_version(self._workspace, self.settings(), model_version)
-        topics = editing.shown_topics(stored.folder, stored.version.number, self._edits(), search)
+        topics = editing.shown_topics(self._workspace, stored.folder, stored.version.number, search)
         if output:
             from nqtm.evaluation import write_topics
 
@@ -224,7 +225,7 @@ class Project:
 
         With `rejected`, the rows that could not be used.
         """
-        rows = self._selected(topic, rejected, options).drop(("text", "published") if rejected else "estimated")
+        rows = self._selected(topic, rejected, options).drop("estimated", strict=False)
         return (rows.tail(limit) if limit > 0 else rows).collect()
 
     @taking(declared.SELECTING)
@@ -277,7 +278,7 @@ class Project:
             return Records(registry.summaries())
 
     def promote(self, version: int) -> int:
-        """Make a version the champion, and return its number. This also ends the hold of a rollback."""
+        """Make a version the champion, with its settings, and return its number. This ends the hold of a rollback."""
         with self._registry() as registry:
             chosen = registry.get(version)
             with self._workspace.lock("pipeline"):  # A run in progress judges its model against the present champion.
@@ -318,6 +319,12 @@ class Project:
         from nqtm.deployments.status import read_status
 
         return read_status(self._workspace, self.settings(), parse_span(max_age, "max_age") if max_age else None)
+
+    def repair(self) -> "Repaired":
+        """Mend what `status` finds missing or damaged in the store, the assignments or the registry."""
+        from nqtm.tracking.repair import repair
+
+        return repair(self._workspace, self.settings())
 
     @taking(declared.KEEPING)
     def gc(self, *, all_caches: bool = False, dry_run: bool = False, **options: Any) -> "Collected":
@@ -425,7 +432,9 @@ class Project:
         store = Store(self._workspace)
         if topic is None:
             self._catch_up()
-            rows = store.rejected().with_columns(text="row", published=None) if rejected else store.scan()
+            if rejected:
+                return selection.selected_rejected(store, selecting(options))
+            rows = store.scan()
         elif rejected:
             raise InputError("Rejected rows have no topic: give `rejected` or `topic`, not both.")
         else:
@@ -433,11 +442,14 @@ class Project:
             rows = in_topic(self._workspace, topic)
         return rows.filter(selection.condition(selecting(options), store))
 
-    def _edit(self, ids: int | Iterable[int], change: Callable[[Edits, list[int]], Edits]) -> Records[editing.Edited]:
+    def _edit(
+        self, ids: int | Iterable[int], change: Callable[[editing.UndoableEdits, list[int]], editing.UndoableEdits]
+    ) -> Records[editing.Edited]:
         topics = [int(topic) for topic in ids] if isinstance(ids, Iterable) else [int(ids)]
+        known = read_topics(champion.stored_version(self._workspace, self.settings(), None).folder)
         with self._registry() as registry:
-            known = read_topics(registry.fetch(registry.get()).folder)
-            edited = editing.change_edits(self._workspace, known, topics, lambda edits: change(edits, topics))
+            retired = retired_topics(self._workspace, [topic.id for topic in known])
+            edited = editing.change_edits(self._workspace, known, topics, lambda edits: change(edits, topics), retired)
             champion.update_champion(registry)
         return edited
 

@@ -9,12 +9,22 @@ from nqtm.errors import InputError, ServiceError
 from nqtm.news.webhook import tell_of_lasting_failures
 from nqtm.store import ingest as store
 from nqtm.store.results import IngestResult
+from nqtm.store.sources import require_a_named_source
 from nqtm.tasks.wrapping import retried
 from nqtm.tracking import champion
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
 catch_up = retried(champion.catch_up)
+
+
+def ingest_named(
+    workspace: Workspace, settings: Settings, sources: Sequence[str], options: ReadOptions
+) -> IngestResult:
+    """For a run, which fails if all of `sources` do. A download has had its own retries, so the task is not retried."""
+    result = ingest(workspace, settings, sources, options)
+    require_a_named_source(workspace, sources, result)
+    return result
 
 
 @retried

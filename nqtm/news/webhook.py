@@ -1,6 +1,7 @@
 """Telling people about a run, through a webhook in Slack's format."""
 
 import logging
+import re
 
 import httpx
 from pydantic import SecretStr
@@ -12,9 +13,22 @@ from nqtm.store.sources import FAILURES, source_health
 from nqtm.workspace import Workspace
 
 TIMEOUT_SECONDS = 10
+# Slack splits a longer message at any place, also within a link.
+MESSAGE_CHARACTERS = 3_900
+_REST = "\n… The rest is too long for a message: see `nqtm trends --since 7d` and `nqtm status`."
 
 
 def post(webhook: SecretStr, text: str) -> None:
+    """As one message, so that trying again doubles nothing. The end of a long text is left out, and it says so."""
+    if len(text) > MESSAGE_CHARACTERS:
+        start = text[: MESSAGE_CHARACTERS - len(_REST)]
+        whole_lines = start.rpartition("\n")[0]
+        # A long line is cut before a link or an escape that would stay open.
+        text = (whole_lines if len(whole_lines) > len(start) / 2 else re.sub(r"<[^>]*$|&\w*$", "", start)) + _REST
+    _send(webhook, text)
+
+
+def _send(webhook: SecretStr, text: str) -> None:
     """The whole address of a webhook is its password, so no error and no log repeats it."""
     logging.getLogger("httpx").setLevel(logging.WARNING)
     try:

@@ -1,6 +1,7 @@
 """What people see of a version: its report, its pages in MLflow's and Prefect's UIs, and word to the webhook."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from nqtm.news.trends import champion_trends
 from nqtm.store.headlines import Store
 from nqtm.text.corpus import Summary
 from nqtm.topics.assignments import scan_assignments
-from nqtm.topics.editing import read_edits
+from nqtm.topics.editing import read_edits, without_forgotten
 from nqtm.topics.lineage import Lineage
 from nqtm.tracking import runs
 from nqtm.tracking.champion import follow_alias, stored_version
@@ -50,6 +51,7 @@ def report_on(registry: Registry, version: Version) -> Report:
     details = runs.read_details(connection, scored.id, [SCORES, PREPROCESSING], ["epoch_loss", "epoch_tu"])
     folder, edits, champion = registry.fetch(version).folder, read_edits(workspace), version == registry.champion()
     predictor, lineage = Predictor.load(folder), Lineage.load(folder)
+    predictor = replace(predictor, topics=without_forgotten(workspace, predictor.topics))
     parent = registry.find(lineage.parent)
     headlines = _assigned(workspace, version.number) if champion else None
     # The gate judged once, in the first run.
@@ -89,7 +91,7 @@ def _assigned(workspace: Workspace, champion: int) -> pl.DataFrame | None:
 
 def _window(workspace: Workspace, provenance: Provenance, predictor: Predictor, edits: Edits) -> pl.DataFrame:
     """The headlines that a version trained on, with the topics that it gives them."""
-    headlines = Store(workspace).scan().filter(provenance.saw()).select(_COLUMNS).collect()
+    headlines = Store(workspace).in_time().filter(provenance.saw()).select(_COLUMNS).collect()
     return headlines.hstack(label(predictor, edits, headlines["text"]))
 
 

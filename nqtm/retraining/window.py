@@ -70,7 +70,7 @@ def replay_steps(
     workspace: Workspace, ingested: IngestResult, every: timedelta, done: datetime | None
 ) -> list[datetime]:
     """Where the windows of a replay end, after the date that is `done`."""
-    dates = Store(workspace).scan().select(pl.col("published").drop_nulls()).collect().to_series()
+    dates = Store(workspace).in_time().select(pl.col("published").drop_nulls()).collect().to_series()
     if dates.is_empty():
         ingested.require_headlines(ingested.total)
         raise InputError("No headline has a date, so there is nothing to replay: give `date_column`.")

@@ -1,44 +1,20 @@
 """Reading the store. A reader takes no lock, and sees the store as it was when it asked."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 
-from nqtm.errors import InputError
-from nqtm.sources.dates import MOMENT
-from nqtm.store.manifest import Manifest, read_manifest
+from nqtm.store.manifest import DamageError, Manifest, read_manifest
+from nqtm.store.parts import HEADLINES, REJECTED, scan_files
 from nqtm.workspace import Workspace
 
-HEADLINES = pl.Schema(
-    {
-        "id": pl.String(),
-        "text": pl.String(),
-        "published": MOMENT,
-        "ingested": MOMENT,
-        "source": pl.String(),
-        "url": pl.String(),
-        "label": pl.String(),
-        "ingest": pl.Int64(),
-        # True where a feed's date was of no use, and `published` is when the entry was first seen.
-        "estimated": pl.Boolean(),
-    }
-)
-REJECTED = pl.Schema(
-    {
-        "source": pl.String(),
-        "part": pl.String(),
-        "line": pl.Int64(),
-        "reason": pl.String(),
-        "row": pl.String(),
-        "ingest": pl.Int64(),
-    }
-)
-# A row that is not `lasting` was only undone, and comes back when its source is named again.
-FORGOTTEN = pl.Schema({"id": pl.String(), "lasting": pl.Boolean()})
+# The first or last few dates are taken for slips if a long gap parts them from the rest, and one that is unusual there.
+LONE_DATES = 5
+FAR = timedelta(days=45)
+USUAL_GAPS = 10
+_NEIGHBOURS = 50
 
 
 @dataclass(frozen=True)
@@ -49,17 +25,22 @@ class Store:
         """Every headline, in the order in which they came."""
         return self._snapshot(lambda manifest: [part.file for part in manifest.parts], HEADLINES)
 
+    def in_time(self) -> pl.LazyFrame:
+        """The same, for whatever goes by dates: a headline with a lone far date counts as undated."""
+        headlines = self.scan()
+        return headlines.with_columns(pl.when(~far_dates(headlines)).then("published"))
+
     def rejected(self) -> pl.LazyFrame:
         """The rows that could not be used."""
         return self._snapshot(lambda manifest: [manifest.rejected], REJECTED)
 
     def newest(self) -> datetime | None:
         """The newest credible date."""
-        return _newest(self.scan())
+        return _newest(self.in_time())
 
     def window(self, days: int, until: datetime | None = None) -> pl.LazyFrame:
         """The headlines of the last `days` up to the newest credible date, or all for 0. Undated ones are always in."""
-        headlines = _until(self.scan(), until)
+        headlines = _until(self.in_time(), until)
         newest = _newest(headlines) if days else None
         if newest is None:
             return headlines
@@ -68,22 +49,38 @@ class Store:
     def _snapshot(self, files: Callable[[Manifest], Sequence[str | None]], schema: pl.Schema) -> pl.LazyFrame:
         folder = self.workspace.store
         while True:
-            listed = files(read_manifest(folder))
+            listed = files(manifest := read_manifest(folder))
             try:
-                return scan_files(folder, listed, schema)
-            except InputError:
+                return scan_files(folder, manifest, listed, schema)
+            except DamageError:
                 if files(read_manifest(folder)) == listed:  # Otherwise a writer came between, and removed a file.
                     raise
 
 
-def scan_files(folder: Path, files: Sequence[str | None], schema: pl.Schema) -> pl.LazyFrame:
-    """The files are opened now, so that the frame outlives their removal by a compaction."""
-    with contextlib.ExitStack() as stack:
-        try:
-            opened = [stack.enter_context((folder / file).open("rb")) for file in files if file]
-        except FileNotFoundError as error:
-            raise InputError(f"{error.filename} is missing: restore the folder {folder} from a backup.") from None
-        return pl.scan_parquet(opened, schema=schema) if opened else pl.LazyFrame(schema=schema)  # type: ignore[arg-type]
+def far_dates(headlines: pl.LazyFrame) -> pl.Expr:
+    """Marks the few dates that lie far before or after all others, as one with a mistyped year does.
+
+    They count again once more headlines have come near them.
+    """
+    published = pl.col("published")
+    dates = headlines.filter(~pl.col("estimated")).select(published.drop_nulls()).collect().to_series()
+    if len(dates) < LONE_DATES:
+        return pl.lit(False)
+    most = min(LONE_DATES, max(1, len(dates) // 20))
+    first = _past_the_lone(dates.bottom_k(most + _NEIGHBOURS).sort().to_list(), most)
+    last = _past_the_lone(dates.top_k(most + _NEIGHBOURS).sort(descending=True).to_list(), most)
+    # A feed's undated entry has the moment at which it was read, and that is no slip.
+    return (~published.is_between(first, last) & (published != pl.col("ingested"))).fill_null(False)
+
+
+def _past_the_lone(dates: list[datetime], most: int) -> datetime:
+    """The outermost credible one of `dates`, which go from one end inwards."""
+    for lone in range(most, 0, -1):
+        rest = dates[lone : len(dates) - most]
+        usual = abs(rest[-1] - rest[0]) / (len(rest) - 1)
+        if abs(dates[lone] - dates[lone - 1]) > max(FAR, USUAL_GAPS * usual):
+            return dates[lone]
+    return dates[0]
 
 
 def _until(headlines: pl.LazyFrame, until: datetime | None) -> pl.LazyFrame:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+import polars as pl
+
 from nqtm.base.options import ReadOptions
 from nqtm.base.progress import progress
 from nqtm.errors import InputError
@@ -14,16 +16,19 @@ from nqtm.sources import limits
 from nqtm.sources.download import Download, DownloadError, download_all
 from nqtm.sources.files import absolute, locate, read_file
 from nqtm.sources.formats import FeedList, read_documents
-from nqtm.sources.headlines import Batch, Reading, read_headlines
+from nqtm.sources.headlines import Reading, read_headlines
 from nqtm.sources.table import NoHeadlinesError, Table
 from nqtm.sources.urls import Validators, is_url, is_web, redact
-from nqtm.store.manifest import Origin, origin_key
+from nqtm.store.manifest import EarlierReading, Origin, origin_key
+from nqtm.store.merging import Merger
+from nqtm.store.rereading import Content, former_ids
 from nqtm.store.results import Counts, IngestResult, SourceReport
 from nqtm.store.sources import anchored
-from nqtm.store.transaction import Merger, Transaction, changing
+from nqtm.store.transaction import Transaction, changing
 from nqtm.workspace import Workspace
 
 _NO_FLAGS = ReadOptions()
+EARLIER_READINGS = 4  # Each costs a further reading of the file, whenever that has changed.
 
 
 def ingest(
@@ -60,7 +65,7 @@ class _Wanted:
 class _Ingest:
     def __init__(self, workspace: Workspace, transaction: Transaction, restore: bool) -> None:
         self.workspace, self.manifest, self.restore = workspace, transaction.manifest, restore
-        self.now = datetime.now(UTC)
+        self.transaction, self.now = transaction, datetime.now(UTC)
         self.merger = Merger(transaction, self.manifest.ingests + 1, self.now, restore)
         self.reports: list[SourceReport] = []
         self.seen: set[str] = set()
@@ -76,6 +81,8 @@ class _Ingest:
         while self.urls:  # A list of feeds adds to them.
             urls, self.urls = self.urls, []
             self._take_urls(urls)
+        if any(report.added for report in self.reports):
+            self.merger.report_far_dates(self.reports)
         counts = {name: sum(getattr(report, name) for report in self.reports) for name in Counts.model_fields}
         if counts["added"] or counts["rejected"]:
             self.manifest.ingests += 1
@@ -176,18 +183,15 @@ class _Ingest:
             self.reports.append(SourceReport(source=origin.source, status="unchanged", readings=origin.readings))
             return
         # A file that was moved or copied is still the same file.
-        twins = (other for other in self.manifest.origins.values() if other.digest == digest and other.readings)
-        earlier = origin if origin.readings else next(twins, None)
+        twins = [other for other in self.manifest.origins.values() if other.digest == digest and other.readings]
+        earlier = origin if origin.readings else next(iter(twins), None)
         remembered = earlier or item.within or origin
         options = remembered.options if item.options == _NO_FLAGS else item.options
-        batches, addresses, passed_over = self._read(item, data, options, reply)
-        readings = [batch.reading for batch in batches]
-        if batches:
-            withdrawn = 0
-            if earlier and _reads_otherwise(earlier, readings, options):
-                withdrawn = self.merger.withdraw(earlier.source)
-                earlier.options, earlier.readings = options, readings
-            report = self.merger.add(origin.source, batches, item.named)
+        content, addresses, passed_over = self._read(item, data, options, reply)
+        readings = [batch.reading for batch in content.batches]
+        if readings:
+            withdrawn = self._replace(item, content, options, earlier, twins) if earlier else 0
+            report = self.merger.add(origin.source, content.batches, item.named)
             report.replaced += withdrawn
             report.kept_flags = options != item.options and not all(reading.is_feed for reading in readings)
             self.reports.append(report)
@@ -196,14 +200,52 @@ class _Ingest:
         self.reports += [SourceReport(source=origin.source, status="skipped", error=str(e)) for e in passed_over]
         self.urls += [_Wanted(address, _NO_FLAGS, item.named, origin) for address in addresses]
         origin.options, origin.readings, origin.digest = options, readings, digest
+        origin.by_first_release = False
         origin.members = [origin_key(address) for address in addresses]
         origin.unchanged_is_enough = not addresses  # A list's feeds are not stored, since they may hold tokens.
 
+    def _replace(
+        self, item: _Wanted, content: Content, options: ReadOptions, earlier: Origin, twins: list[Origin]
+    ) -> int:
+        """Remove what other readings made of the rows that the file holds now, and return how many headlines."""
+        origin, readings = self._origin(item), [batch.reading for batch in content.batches]
+        sources = {same.source for same in (origin, earlier, *twins)}
+        ways, changed = list(earlier.earlier), _reads_otherwise(earlier, readings, options)
+        if changed or earlier.by_first_release:
+            then = earlier.model_dump(include={"options", "readings", "by_first_release"})
+            ways.append(EarlierReading(**then, until=self.manifest.ingests))
+        removed, kept = 0, []
+        for way in ways:
+            among = pl.col("ingest") <= way.until
+            # A file that overlaps this one was misread in the same way.
+            among &= pl.col("source").is_in(list(sources)) | (way.by_first_release and earlier.shares_rows)
+            count = self.merger.make_way(content.batches, former_ids(content, way, self.now), among, item.named)
+            removed += count
+            if (count or changed or way in earlier.earlier) and self._may_come_back(way, content, among):
+                kept.append(way)
+        origin.earlier = kept[-EARLIER_READINGS:]
+        if changed or removed:
+            self.merger.drop_rejected(sources)
+            for same in (earlier, *twins):
+                same.options, same.readings, same.earlier = options, readings, origin.earlier
+        return removed
+
+    def _may_come_back(self, way: EarlierReading, content: Content, among: pl.Expr) -> bool:
+        """Whether a later state of the file may hold rows that are stored or forgotten as `way` read them.
+
+        Without a date or a link, those could not be told from new rows with the same text.
+        """
+        if not any((reading.date_column or reading.url_column) and not reading.is_feed for reading in way.readings):
+            return False
+        ids = pl.concat([batch.headlines["id"] for batch in content.batches])
+        others = self.transaction.headlines().filter(among, ~pl.col("id").is_in(ids.implode()))
+        return self.manifest.forgotten is not None or not others.head(1).collect().is_empty()
+
     def _read(
         self, item: _Wanted, data: bytes, options: ReadOptions, reply: Download | None
-    ) -> tuple[list[Batch], list[str], list[NoHeadlinesError]]:
+    ) -> tuple[Content, list[str], list[NoHeadlinesError]]:
         name = redact(item.source)
-        batches, addresses, passed_over = [], [], []
+        tables, batches, addresses, passed_over = [], [], [], []
         limit = limits.DOWNLOAD_BYTES if reply else limits.UNPACKED_BYTES
         for found in read_documents(name, data, options, limit):
             if isinstance(found, NoHeadlinesError):
@@ -217,6 +259,7 @@ class _Ingest:
                     raise InputError("the reply is a message or a web page, and no feed")
                 try:
                     batches.append(read_headlines(item.source, found, options, self.now))
+                    tables.append(found)
                 except NoHeadlinesError as error:
                     passed_over.append(error)
         if not batches and not addresses:
@@ -225,7 +268,7 @@ class _Ingest:
                 if passed_over
                 else NoHeadlinesError(f"{name} is empty: give a file that holds headlines.")
             )
-        return batches, addresses, passed_over
+        return Content(item.source, data, tables, batches), addresses, passed_over
 
 
 def _is_an_excuse(table: Table, reply: Download, origin: Origin) -> bool:
@@ -237,15 +280,15 @@ def _is_an_excuse(table: Table, reply: Download, origin: Origin) -> bool:
 
 
 def _reads_otherwise(earlier: Origin, readings: Sequence[Reading], options: ReadOptions) -> bool:
-    """Whether new flags change what is read, rather than spell out what was found anyway."""
+    """Whether other columns or new flags change what is read, rather than spell out what was found anyway."""
 
     def choices(readings: Sequence[Reading]) -> set[tuple[str | None, ...]]:
-        return {(r.part, r.text_column, r.date_column, r.label_column) for r in readings}
+        return {(r.part, r.text_column, r.date_column, r.url_column, r.label_column) for r in readings}
 
     def encodings(readings: Sequence[Reading]) -> set[str | None]:
         return {reading.encoding for reading in readings}
 
-    if options == earlier.options or all(reading.is_feed for reading in readings):
+    if all(reading.is_feed for reading in readings):
         return False
     if options.encoding != earlier.options.encoding and encodings(readings) != encodings(earlier.readings):
         return True

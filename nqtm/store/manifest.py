@@ -14,8 +14,20 @@ from nqtm.errors import InputError
 from nqtm.sources.headlines import Reading
 from nqtm.sources.urls import Validators, is_url
 
-FORMAT = 1
+FORMAT = 2
 NAME = "manifest.json"
+SPARE = "manifest.spare.json"  # A copy, for a repair.
+
+
+class DamageError(InputError):
+    """A file of the workspace is missing or damaged."""
+
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(f"{path} is {fault}: `nqtm repair` rebuilds what it can from the rest, or restore a backup.")
+        self.path, self.fault = path, fault
+
+    def __reduce__(self) -> tuple[type["DamageError"], tuple[Path, str]]:
+        return DamageError, (self.path, self.fault)  # A flow's process pickles its error.
 
 
 class Part(Record):
@@ -24,12 +36,25 @@ class Part(Record):
     bytes: int
 
 
+class EarlierReading(Record):
+    """How a file was read up to the ingest `until`."""
+
+    options: ReadOptions
+    readings: list[Reading]
+    by_first_release: bool
+    until: int
+
+
 class Origin(Record):
     """What is known of one file, folder, glob or URL."""
 
     source: str
     options: ReadOptions = ReadOptions()
     readings: list[Reading] = []
+    by_first_release: bool = True
+    """It was last read by release 0.1.0, which misread some files."""
+    earlier: list[EarlierReading] = []
+    """Kept while the store may hold rows that they gave and that the file could hold again."""
     stamp: str | None = None
     """A file's size and times, which spare hashing it."""
     digest: str | None = None
@@ -55,7 +80,12 @@ class Manifest(Record):
     parts: list[Part] = []
     rejected: str | None = None
     forgotten: str | None = None
+    checksums: dict[str, int] = {}
+    """Each file's CRC-32. Format 1 had none."""
     origins: dict[str, Origin] = {}
+
+    def files(self) -> list[str]:
+        return [*(part.file for part in self.parts), *filter(None, (self.rejected, self.forgotten))]
 
 
 def origin_key(source: str) -> str:
@@ -63,13 +93,17 @@ def origin_key(source: str) -> str:
     return hashlib.sha256(source.encode()).hexdigest() if is_url(source) else source
 
 
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / NAME
+def read_manifest(folder: Path, name: str = NAME) -> Manifest:
+    path = folder / name
     try:
         stored = json.loads(path.read_bytes())
         check_format(f"The store in {folder}", stored["format"], FORMAT)
         return Manifest.model_validate(stored)
     except (FileNotFoundError, NotADirectoryError):
-        return Manifest()
+        if not ((folder / SPARE).exists() or any(folder.glob("*.parquet"))):
+            return Manifest()
+        if path.exists():  # A first writer came between.
+            return read_manifest(folder, name)
+        raise DamageError(path, "missing") from None
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
-        raise InputError(f"{path} is damaged: restore the folder {folder} from a backup.") from None
+        raise DamageError(path, "damaged") from None

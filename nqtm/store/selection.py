@@ -1,6 +1,6 @@
 """Picking headlines by source, ingest, date or pattern, and forgetting them so that no poll brings them back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -13,6 +13,7 @@ from nqtm.base.records import Record
 from nqtm.errors import InputError
 from nqtm.sources.files import absolute
 from nqtm.sources.urls import is_url, redact
+from nqtm.store.forgotten import rejected_traces, traces
 from nqtm.store.headlines import Store
 from nqtm.store.manifest import Manifest, origin_key, read_manifest
 from nqtm.store.transaction import changing
@@ -56,7 +57,26 @@ def forget(workspace: Workspace, selection: Selection, confirm: Callable[[Forgot
     matched, total = store.scan().select(selected.sum().alias("matched"), pl.len()).collect().row(0)
     examples = store.scan().filter(selected).head(_EXAMPLES).collect()["text"].to_list()
     found = Forgotten(matched=matched, total=total, examples=examples)
-    return found.model_copy(update={"removed": _remove(workspace, selection)}) if confirm(found) and matched else found
+    rejected = not selected_rejected(store, selection).head(1).collect().is_empty()
+    if confirm(found) and (matched or rejected):
+        return found.model_copy(update={"removed": _remove(workspace, selection)})
+    return found
+
+
+def still_stored(workspace: Workspace, texts: Sequence[str]) -> set[str]:
+    """Those of some texts, which were stored once, that have not been forgotten since."""
+    if read_manifest(workspace.store).forgotten is None:
+        return set(texts)
+    found = Store(workspace).scan().select("text").filter(pl.col("text").is_in(list(texts)))
+    return set(found.collect(engine="streaming")["text"])
+
+
+def selected_rejected(store: Store, selection: Selection) -> pl.LazyFrame:
+    return _as_headlines(store.rejected()).filter(condition(selection, store)).drop("text", "published")
+
+
+def _as_headlines(rejected: pl.LazyFrame) -> pl.LazyFrame:
+    return rejected.with_columns(text="row", published=None)
 
 
 def _sources(given: str, manifest: Manifest) -> list[str]:
@@ -116,12 +136,15 @@ def _remove(workspace: Workspace, selection: Selection) -> int:
     pattern or date stay out even then, since users name the same file run after run.
     """
     lasting = replace(selection, source=None, ingest=None) != Selection()
+    anywhere = selection == Selection(pattern=selection.pattern)
     with changing(workspace) as transaction:
         selected = condition(selection, Store(workspace))
         removed = transaction.remove(selected)
-        transaction.set_forgotten(pl.concat([transaction.forgotten(), removed.select("id", lasting=lasting)]))
+        rejected = _as_headlines(transaction.rejected().lazy()).with_columns(out=selected.fill_null(False)).collect()
+        kept = [transaction.forgotten(), traces(removed, lasting=lasting, anywhere=anywhere)]
+        transaction.set_forgotten(pl.concat([*kept, rejected_traces(rejected.filter(pl.col("out") & lasting))]))
+        transaction.set_rejected(rejected.filter(~pl.col("out")))
         if not lasting:
-            transaction.set_rejected(transaction.rejected().filter(~selected))
             sources = set(removed["source"].unique())
             for origin in transaction.manifest.origins.values():
                 origin.unchanged_is_enough &= origin.source not in sources and not origin.shares_rows

@@ -8,12 +8,12 @@ from typing import Literal
 import polars as pl
 
 from nqtm.base.records import Record
-from nqtm.errors import InputError
+from nqtm.errors import InputError, ServiceError
 from nqtm.sources.files import absolute, locate
 from nqtm.sources.urls import is_url, is_web, redact
 from nqtm.store.headlines import Store
 from nqtm.store.manifest import Origin, origin_key, read_manifest
-from nqtm.store.results import name_error
+from nqtm.store.results import IngestResult, name_error
 from nqtm.store.transaction import changing
 from nqtm.workspace import Workspace
 
@@ -63,18 +63,32 @@ def remove_sources(workspace: Workspace, sources: Sequence[str]) -> list[str]:
     return removed
 
 
+def require_a_named_source(workspace: Workspace, sources: Sequence[str], result: IngestResult) -> None:
+    """Refuse to go on if every source that the user named has failed. A list of feeds stands for its feeds."""
+    origins = read_manifest(workspace.store).origins
+    keys = [key for key in map(origin_key, map(absolute, sources)) if key in origins]
+    named = {origins[own].source for key in keys for own in (key, *origins[key].members) if own in origins}
+    reports = [report for report in result.sources if report.source in named]
+    if reports and all(report.status == "failed" for report in reports):
+        more = f"; and {len(reports) - FAILURES:,} more" if reports[FAILURES:] else ""
+        troubles = "; ".join(report.trouble.rstrip(".") for report in reports[:FAILURES])
+        raise ServiceError(f"Every source that was named has failed, so nothing was trained. {troubles}{more}.")
+
+
 FAILURES = 3  # In a row. A feed that fails less often needs nobody.
 
 
 class StoreHealth(Record):
-    headlines: int
-    undated: int
-    rejected: int
-    oldest: datetime | None
-    newest: datetime | None
-    last_added: datetime | None
-    ingests: int
-    bytes: int
+    headlines: int = 0
+    undated: int = 0
+    rejected: int = 0
+    oldest: datetime | None = None
+    newest: datetime | None = None
+    last_added: datetime | None = None
+    ingests: int = 0
+    bytes: int = 0
+    damaged: bool = False
+    """Then there are no figures."""
 
 
 class SourceHealth(Record):
@@ -97,7 +111,7 @@ class SourceHealth(Record):
 def store_health(workspace: Workspace) -> StoreHealth:
     store, manifest = Store(workspace), read_manifest(workspace.store)
     published = pl.col("published")
-    figures = store.scan().select(
+    figures = store.in_time().select(
         headlines=pl.len(), undated=published.null_count(), oldest=published.min(), last_added=pl.col("ingested").max()
     )
     return StoreHealth(

@@ -4,18 +4,13 @@ import contextlib
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 
 from nqtm.base.files import replacing
-from nqtm.errors import InputError
-from nqtm.sources.dates import MOMENT
-from nqtm.sources.headlines import Batch
-from nqtm.store.headlines import FORGOTTEN, HEADLINES, REJECTED, scan_files
-from nqtm.store.manifest import NAME, Manifest, Part, read_manifest
-from nqtm.store.results import SourceReport, Trouble
+from nqtm.store.manifest import FORMAT, NAME, SPARE, Manifest, Part, read_manifest
+from nqtm.store.parts import FORGOTTEN, HEADLINES, REJECTED, checksum, fault_of, scan_files
 from nqtm.workspace import Workspace
 
 # Parts below this size are merged, once there are this many of them in a row.
@@ -28,16 +23,14 @@ def changing(workspace: Workspace) -> Iterator["Transaction"]:
     """Be the store's only writer. Nothing that the block does is seen unless it ends well."""
     folder = workspace.store
     with workspace.lock("store"):
-        if not (folder / NAME).exists():
-            if any(folder.glob("*.parquet")):
-                raise InputError(f"{folder / NAME} is missing: restore the folder {folder} from a backup.")
-            _commit(folder, Manifest())
         transaction = Transaction(folder, read_manifest(folder))
+        if not (folder / NAME).exists():
+            commit(folder, transaction.manifest)
         try:
             yield transaction
-            _commit(folder, transaction.manifest)
+            commit(folder, transaction.manifest)
         finally:
-            _sweep(folder)
+            sweep(folder)
 
 
 class Transaction:
@@ -45,13 +38,13 @@ class Transaction:
         self.folder, self.manifest = folder, manifest
 
     def headlines(self) -> pl.LazyFrame:
-        return scan_files(self.folder, [part.file for part in self.manifest.parts], HEADLINES)
+        return self._scan([part.file for part in self.manifest.parts], HEADLINES)
 
     def rejected(self) -> pl.DataFrame:
-        return scan_files(self.folder, [self.manifest.rejected], REJECTED).collect()
+        return self._scan([self.manifest.rejected], REJECTED).collect()
 
     def forgotten(self) -> pl.DataFrame:
-        return scan_files(self.folder, [self.manifest.forgotten], FORGOTTEN).collect()
+        return self._scan([self.manifest.forgotten], FORGOTTEN).collect()
 
     def set_rejected(self, rows: pl.DataFrame) -> None:
         self.manifest.rejected = self._write("rejected", rows.select(REJECTED.names())) if rows.height else None
@@ -66,18 +59,21 @@ class Transaction:
         while start and parts[start - 1].rows < SMALL_ROWS:
             start -= 1
         if len(parts) - start >= SMALL_PARTS:
-            parts[start:] = self._parts(scan_files(self.folder, [p.file for p in parts[start:]], HEADLINES).collect())
+            parts[start:] = self._parts(self._scan([p.file for p in parts[start:]], HEADLINES).collect())
 
     def remove(self, condition: pl.Expr) -> pl.DataFrame:
-        """Remove the headlines that meet a condition, and return the id and the source of each."""
+        """Remove the headlines that meet a condition, and return them."""
         condition = condition.fill_null(False)
-        parts, removed = [], [pl.DataFrame(schema=HEADLINES).select("id", "source")]
+        parts, removed = [], [HEADLINES.to_frame()]
         for part in self.manifest.parts:
-            rows = scan_files(self.folder, [part.file], HEADLINES)
-            removed.append(rows.filter(condition).select("id", "source").collect())
+            rows = self._scan([part.file], HEADLINES)
+            removed.append(rows.filter(condition).collect())
             parts += self._parts(rows.filter(~condition).collect()) if removed[-1].height else [part]
         self.manifest.parts = parts
         return pl.concat(removed)
+
+    def _scan(self, files: Sequence[str | None], schema: pl.Schema) -> pl.LazyFrame:
+        return scan_files(self.folder, self.manifest, files, schema)
 
     def _parts(self, headlines: pl.DataFrame) -> list[Part]:
         """No part is so large that rewriting it takes much memory."""
@@ -91,94 +87,26 @@ class Transaction:
             rows.write_parquet(file)
             file.flush()
             os.fsync(file.fileno())
+        self.manifest.checksums[name] = checksum(self.folder / name)
         return name
 
 
-def _commit(folder: Path, manifest: Manifest) -> None:
-    with replacing(folder / NAME) as draft:
-        draft.write_text(manifest.model_dump_json(), encoding="utf-8")
+def commit(folder: Path, manifest: Manifest) -> None:
+    known, files = manifest.checksums, manifest.files()
+    known |= {f: checksum(folder / f) for f in files if f not in known and not fault_of(folder / f, manifest)}
+    manifest.format, manifest.checksums = FORMAT, {file: known[file] for file in files if file in known}
+    content = manifest.model_dump_json()
+    for name in (NAME, SPARE):
+        with replacing(folder / name) as draft:
+            draft.write_text(content, encoding="utf-8")
 
 
-def _sweep(folder: Path) -> None:
+def sweep(folder: Path) -> None:
     """Remove what the manifest no longer names, and what a killed writer left."""
     manifest = read_manifest(folder)
-    kept = {manifest.rejected, manifest.forgotten, *(part.file for part in manifest.parts)}
-    for pattern in ("headlines-*.parquet", "rejected-*.parquet", "forgotten-*.parquet", f".{NAME}.*"):
+    kept = manifest.files()
+    for pattern in ("headlines-*.parquet", "rejected-*.parquet", "forgotten-*.parquet", ".manifest.*"):
         for path in folder.glob(pattern):
             if path.name not in kept:
                 with contextlib.suppress(PermissionError):  # Windows keeps what a reader has open, until next time.
                     path.unlink()
-
-
-class Merger:
-    """Adds what is new, for all the sources of one ingest."""
-
-    def __init__(self, transaction: Transaction, number: int, now: datetime, restore: bool) -> None:
-        self.transaction, self.number, self.now, self.restore = transaction, number, now, restore
-
-    def withdraw(self, source: str) -> int:
-        """Remove all that a source gave, to make way for a new reading of it."""
-        self.transaction.set_rejected(self.transaction.rejected().filter(pl.col("source") != source))
-        for origin in self.transaction.manifest.origins.values():
-            origin.unchanged_is_enough &= not origin.shares_rows
-        return self.transaction.remove(pl.col("source") == source).height
-
-    def add(self, source: str, batches: Sequence[Batch], named: bool) -> SourceReport:
-        rows = pl.concat([batch.headlines for batch in batches])
-        rejected = pl.concat([batch.rejected for batch in batches])
-        distinct = rows.unique("id", keep="first", maintain_order=True)
-        allowed = self._without_forgotten(distinct, named)
-        known = self.transaction.headlines().filter(pl.col("id").is_in(allowed["id"].implode()))
-        stored = known.select("id", "label").collect(engine="streaming")
-        # Otherwise labels would be lost on rows that first came without them.
-        labelled = stored.filter(pl.col("label").is_null()).join(allowed.drop_nulls("label"), on="id", how="semi")
-        if labelled.height:
-            self.transaction.remove(pl.col("id").is_in(labelled["id"].implode()))
-        new = allowed.join(stored.join(labelled, on="id", how="anti"), on="id", how="anti", maintain_order="left")
-        self.transaction.append(
-            new.with_columns(
-                ingested=pl.lit(self.now, MOMENT),
-                source=pl.lit(source),
-                ingest=pl.lit(self.number, pl.Int64),
-                estimated=pl.col("doubt").is_not_null() & pl.col("published").is_not_null(),
-            )
-        )
-        self._keep_rejected(source, rejected)
-        doubted = rows.drop_nulls("doubt")
-        return SourceReport(
-            source=source,
-            status="read",
-            read=rows.height + rejected.height,
-            added=new.height,
-            duplicates=rows.height - new.height,
-            rejected=rejected.height,
-            replaced=labelled.height,
-            forgotten=distinct.height - allowed.height,
-            bad_dates=doubted.height,
-            readings=[batch.reading for batch in batches],
-            rejections=_troubles(rejected, pl.col("reason"), pl.col("line")),
-            date_troubles=_troubles(doubted, pl.col("doubt"), pl.col("given")),
-        )
-
-    def _without_forgotten(self, rows: pl.DataFrame, named: bool) -> pl.DataFrame:
-        forgotten = self.transaction.forgotten()
-        if forgotten.is_empty():
-            return rows
-        welcome = pl.lit(True) if self.restore else ~pl.col("lasting") & named
-        remaining = forgotten.filter(~(welcome & pl.col("id").is_in(rows["id"].implode())))
-        if remaining.height < forgotten.height:
-            self.transaction.set_forgotten(remaining)
-        return rows.join(remaining, on="id", how="anti", maintain_order="left")
-
-    def _keep_rejected(self, source: str, rows: pl.DataFrame) -> None:
-        if rows.height:
-            rows = rows.with_columns(source=pl.lit(source), ingest=pl.lit(self.number, pl.Int64))
-            rows = pl.concat([self.transaction.rejected(), rows.select(REJECTED.names())])
-            self.transaction.set_rejected(rows.unique(pl.exclude("ingest"), keep="first", maintain_order=True))
-
-
-def _troubles(rows: pl.DataFrame, reason: pl.Expr, example: pl.Expr) -> list[Trouble]:
-    groups = rows.group_by(reason.alias("reason"), maintain_order=True).agg(
-        rows=pl.len(), example=example.first().cast(pl.String).str.head(60)
-    )
-    return [Trouble(**group) for group in groups.iter_rows(named=True)]

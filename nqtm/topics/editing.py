@@ -1,17 +1,37 @@
 """A workspace's edits, and finding topics as its user sees them."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from nqtm.base.files import replacing
 from nqtm.base.records import Record, Records, records_html
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import Predictor, Topic, read_topics
+from nqtm.store.selection import still_stored
 from nqtm.workspace import Workspace
 
 MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class UndoableEdits(Edits):
+    """`own_names` has the name, or "", that each topic had before others were merged into it."""
+
+    own_names: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = json.loads(path.read_text(encoding="utf-8-sig")).get("own_names", {})
+        return replace(super().load(path), own_names={int(topic): str(name) for topic, name in stored.items()})
+
+    def save(self, path: Path) -> None:
+        super().save(path)
+        stored = json.loads(path.read_bytes()) | {"own_names": self.own_names}
+        path.write_text(json.dumps(stored, ensure_ascii=False, indent=2), encoding="utf-8")
 
 
 class Topics(Records[Topic]):
@@ -33,31 +53,42 @@ class Edited(Record, frozen=True):
     topic: Topic | None
 
 
-def shown_topics(model: Path, version: int, edits: Edits, search: str | None = None) -> Topics:
-    own = read_topics(model)
+def shown_topics(workspace: Workspace, model: Path, version: int, search: str | None = None) -> Topics:
+    own, edits = read_topics(model), read_edits(workspace)
     shown = search_topics(Predictor.load(model), edits, search) if search else edits.apply(own)
-    return Topics(shown, version, sorted(edits.hidden & {edits.shown_id(topic.id) for topic in own}))
+    hidden = sorted(edits.hidden & {edits.shown_id(topic.id) for topic in own})
+    return Topics(without_forgotten(workspace, shown), version, hidden)
 
 
-def read_edits(workspace: Workspace) -> Edits:
+def without_forgotten(workspace: Workspace, topics: Sequence[Topic]) -> list[Topic]:
+    """A model keeps its examples, also one that the user has forgotten since."""
+    kept = still_stored(workspace, [example for topic in topics for example in topic.examples])
+    return [replace(topic, examples=[text for text in topic.examples if text in kept]) for topic in topics]
+
+
+def read_edits(workspace: Workspace) -> UndoableEdits:
     if not workspace.edits.exists():
-        return Edits()
+        return UndoableEdits()
     try:
-        return Edits.load(workspace.edits)
+        return UndoableEdits.load(workspace.edits)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{workspace.edits} cannot be read ({error}): mend it, or upgrade nqtm.") from None
 
 
 def change_edits(
-    workspace: Workspace, topics: Sequence[Topic], ids: Sequence[int], change: Callable[[Edits], Edits]
+    workspace: Workspace,
+    topics: Sequence[Topic],
+    ids: Sequence[int],
+    change: Callable[[UndoableEdits], UndoableEdits],
+    retired: Sequence[Topic] = (),
 ) -> Records[Edited]:
-    """Change those of the champion's `topics` that have these `ids`, and say what they are now."""
+    """Change some of the champion's `topics`, or of the `retired` ones, and say what these `ids` are now."""
     with workspace.lock("edits"):
-        check_ids(before := read_edits(workspace), topics, ids)
+        check_ids(before := read_edits(workspace), [*topics, *retired], ids)
         edits = change(before)
         with replacing(workspace.edits) as draft:
             edits.save(draft)
-    shown = {topic.id: topic for topic in edits.apply(topics)}
+    shown = {topic.id: topic for topic in (*edits.apply(retired), *without_forgotten(workspace, edits.apply(topics)))}
     touched = dict.fromkeys(map(edits.shown_id, ids))
     return Records(Edited(id=topic, hidden=topic in edits.hidden, topic=shown.get(topic)) for topic in touched)
 
@@ -67,10 +98,10 @@ def check_ids(edits: Edits, topics: Sequence[Topic], ids: Sequence[int]) -> None
     known = {shown for topic in topics for shown in (topic.id, edits.shown_id(topic.id))}
     for topic in ids:
         if topic not in known:
-            raise InputError(f"The champion has no topic {topic}: `nqtm topics` lists those that it has.")
+            raise InputError(f"The champion has no topic {topic}, and no headline has it: `nqtm topics` lists them.")
 
 
-def named(edits: Edits, topic: int, name: str) -> Edits:
+def named(edits: UndoableEdits, topic: int, name: str) -> UndoableEdits:
     """An empty name gives the topic its own words back."""
     name = " ".join(name.split())
     if len(name) > MAX_NAME:
@@ -79,26 +110,44 @@ def named(edits: Edits, topic: int, name: str) -> Edits:
     return replace(edits, names={topic: name for topic, name in names.items() if name})
 
 
-def merged(edits: Edits, ids: Sequence[int]) -> Edits:
+def merged(edits: UndoableEdits, ids: Sequence[int]) -> UndoableEdits:
     """Show all of `ids` under the first, which takes the first name that any of them was given."""
     if not ids:
         raise InputError("Give two or more topics to merge.")
     target, *others = dict.fromkeys(map(edits.shown_id, ids))
     if not others:
         raise InputError("Those ids are one topic already: give two or more topics to merge.")
+    if (out := sorted(edits.hidden & {target, *others})) and len(out) <= len(others):
+        listed = " ".join(map(str, out))
+        raise InputError(f"Topic {out[0]} is hidden: first hide the others too, or run `nqtm hide --undo {listed}`.")
+    if target not in edits.merged.values():
+        edits = replace(edits, own_names=edits.own_names | {target: edits.names.get(target, "")})
     moved = [*others, *(topic for topic, shown in edits.merged.items() if shown in others)]
     name = next((edits.names[topic] for topic in (target, *others) if topic in edits.names), "")
     return named(replace(edits, merged=edits.merged | dict.fromkeys(moved, target)), target, name)
 
 
-def unmerged(edits: Edits, ids: Sequence[int]) -> Edits:
-    """Free each of `ids`, and whatever was merged into it."""
-    return replace(edits, merged={topic: shown for topic, shown in edits.merged.items() if not {topic, shown} & {*ids}})
+def unmerged(edits: UndoableEdits, ids: Sequence[int]) -> UndoableEdits:
+    """Free each of `ids`, and whatever was merged into it. Each has its own name again, and hidden stays hidden."""
+    freed = {topic: shown for topic, shown in edits.merged.items() if {topic, shown} & {*ids}}
+    left = {topic: shown for topic, shown in edits.merged.items() if topic not in freed}
+    alone = {*freed, *freed.values()} - {*left.values()}
+    names = edits.names | {topic: name for topic, name in edits.own_names.items() if topic in alone}
+    for topic, shown in freed.items():
+        if names.get(shown) == edits.names.get(topic) != edits.own_names.get(shown):  # The name was this one's.
+            names[shown] = edits.own_names.get(shown, "")
+    return UndoableEdits(
+        names={topic: name for topic, name in names.items() if name},
+        merged=left,
+        hidden=edits.hidden | {topic for topic, shown in freed.items() if shown in edits.hidden},
+        own_names={topic: name for topic, name in edits.own_names.items() if topic not in alone},
+    )
 
 
-def hidden(edits: Edits, ids: Sequence[int], *, undo: bool) -> Edits:
+def hidden(edits: UndoableEdits, ids: Sequence[int], *, undo: bool) -> UndoableEdits:
     shown = set(map(edits.shown_id, ids))
-    return replace(edits, hidden=edits.hidden - shown if undo else edits.hidden | shown)
+    left = frozenset(topic for topic in edits.hidden if edits.shown_id(topic) not in shown)
+    return replace(edits, hidden=left if undo else edits.hidden | shown)
 
 
 def search_topics(predictor: Predictor, edits: Edits, query: str) -> list[Topic]:

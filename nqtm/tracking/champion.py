@@ -4,6 +4,7 @@ The copy carries a stamp of the registry's state. MLflow is imported only when t
 """
 
 import json
+import logging
 import shutil
 import warnings
 from collections.abc import Sequence
@@ -19,21 +20,23 @@ from nqtm.errors import InputError, ServiceError, UncheckedWarning
 from nqtm.inference.predictor import Predictor
 from nqtm.topics.assignments import update_assignments
 from nqtm.topics.editing import read_edits
-from nqtm.tracking.location import has_store, no_model, registry_name, registry_stamp
+from nqtm.tracking.location import has_store, is_deleted_on_server, no_model, registry_name, registry_stamp
 from nqtm.tracking.provenance import LoggedRun, StoredVersion, Version
 from nqtm.workspace import Workspace
-from nqtm.workspace.settings import Settings
+from nqtm.workspace.settings import MODEL_SETTINGS, Settings
 
 if TYPE_CHECKING:
     from nqtm.tracking.registry import Registry
 
 FORMAT = 1
 FILE = "champion.json"
+REFUSALS = 3  # In a row. Fewer may be a flood that passes.
 
 
 @dataclass(frozen=True)
 class Champion(StoredVersion):
     held: bool  # A run will not replace it.
+    gone: bool = False  # From the registry, so that the workspace's copy stands in.
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,26 @@ class Choice:
     held: bool
 
 
+class _Health(BaseModel, frozen=True):
+    """What else the registry said, so that `status` need not ask it."""
+
+    run_deleted: bool
+    refusals: int  # Of the newest versions, in a row.
+    newest: int
+    verdict: str
+
+
 class _Copy(BaseModel, frozen=True):
     format: int = FORMAT
     registry: str
     stamp: str | None
     version: Version
     held: bool
+    health: _Health | None = None  # Release 0.1.0 kept none.
 
-    def champion(self, workspace: Workspace) -> Champion:
-        return Champion(self.version, workspace.champion / self.version.provenance.files, self.held)
+    def champion(self, workspace: Workspace, *, gone: bool = False) -> Champion:
+        folder = workspace.champion / self.version.provenance.files
+        return Champion(self.version, folder, self.held and not gone, gone)
 
 
 def current_champion(workspace: Workspace, settings: Settings) -> Champion | None:
@@ -63,18 +77,52 @@ def current_champion(workspace: Workspace, settings: Settings) -> Champion | Non
         stamp = registry_stamp(workspace, settings.model_name)
         if copy and stamp and stamp == copy.stamp:
             return copy.champion(workspace)
-        if not has_store(workspace):
-            return None
-        from nqtm.tracking.registry import open_registry
+        if has_store(workspace):
+            from nqtm.tracking.registry import open_registry
 
-        with open_registry(workspace, settings) as registry:
-            return follow_alias(registry)
+            with open_registry(workspace, settings) as registry:
+                champion = follow_alias(registry)
+        else:
+            champion = copy.champion(workspace, gone=True) if copy else None
     except ServiceError as error:
         if copy is None:
             raise
         doubt = f"This is version {copy.version.number}, but nqtm could not check that it is still the champion."
         warnings.warn(f"{doubt} {error}", UncheckedWarning, stacklevel=4)
         return copy.champion(workspace)
+    if champion and champion.gone:
+        warnings.warn(
+            f"Version {champion.version.number} was the champion, and is gone from the registry. The workspace's copy "
+            "stands in: `nqtm repair` registers it again, and `nqtm promote N` chooses another.",
+            UncheckedWarning,
+            stacklevel=4,
+        )
+    return champion
+
+
+def registry_faults(workspace: Workspace, settings: Settings) -> list[str]:
+    """What needs a person although the champion answers. `current_champion` has just renewed the copy."""
+    copy = _read_copy(workspace, settings.model_name)
+    if copy and copy.health is None and not workspace.is_read_only():
+        from nqtm.tracking.registry import open_registry
+
+        with open_registry(workspace, settings) as registry:
+            follow_alias(registry)
+        copy = _read_copy(workspace, settings.model_name)
+    if copy is None or (health := copy.health) is None:
+        return []
+    faults, deleted = [], is_deleted_on_server(workspace, copy.version.run_id)
+    if health.run_deleted if deleted is None else deleted:
+        faults.append(
+            f"The MLflow run of the champion, version {copy.version.number}, has been deleted, and its report needs "
+            "it: `nqtm repair` restores it."
+        )
+    if health.refusals >= REFUSALS and not copy.held:
+        faults.append(
+            f"The gate has refused the last {health.refusals} models, so version {copy.version.number} still answers. "
+            f"{health.verdict} If the stream has changed for good, run `nqtm promote {health.newest}`."
+        )
+    return faults
 
 
 def stored_version(workspace: Workspace, settings: Settings, number: int | None) -> StoredVersion:
@@ -103,6 +151,8 @@ def catch_up(workspace: Workspace, settings: Settings) -> Champion | None:
 def follow_alias(registry: "Registry") -> Champion | None:
     """The champion that the registry has. If that is the workspace's already, only the stamp is renewed."""
     workspace = registry.connection.workspace
+    if workspace.is_read_only():
+        return _without_writing(registry)
     with workspace.lock("champion"):
         choice, copy = _as_registered(registry), _read_copy(workspace, registry.connection.model_name)
         if choice and copy and choice == Choice(copy.version, registry.champions(), copy.held):
@@ -110,18 +160,34 @@ def follow_alias(registry: "Registry") -> Champion | None:
         return update_champion(registry)
 
 
+def _without_writing(registry: "Registry") -> Champion | None:
+    choice = _as_registered(registry)
+    if choice is None:
+        return _stand_in(registry)
+    return Champion(choice.version, registry.fetch(choice.version).folder, choice.held)
+
+
+def _stand_in(registry: "Registry") -> Champion | None:
+    """Whoever deletes the champion's version in MLflow loses neither its ids nor the names that hang on them."""
+    workspace = registry.connection.workspace
+    copy = _read_copy(workspace, registry.connection.model_name)
+    return copy.champion(workspace, gone=True) if copy else None
+
+
 def update_champion(
-    registry: "Registry", choice: Choice | None = None, until: datetime | None = None
+    registry: "Registry", choice: Choice | None = None, until: datetime | None = None, *, by_run: bool = False
 ) -> Champion | None:
     """Make the alias, the served edits, the assignments and the copy agree: on `choice`, else on what the alias says.
 
     Nothing changes unless the version loads. The stamp goes last, so the next command finishes what a kill leaves.
-    Headlines after `until` are left for a later step of a replay.
+    Headlines after `until` are left for a later step of a replay. Unless a run chose it, which saves its own settings,
+    another champion brings its settings along.
     """
     workspace = registry.connection.workspace
     with workspace.lock("champion"):
+        earlier, chosen = _read_copy(workspace, registry.connection.model_name), choice is not None
         if (choice := choice or _as_registered(registry)) is None:
-            return None
+            return _stand_in(registry)
         version, fetched = choice.version, registry.fetch(choice.version).folder
         predictor, edits = Predictor.load(fetched), read_edits(workspace)
         if workspace.edits.exists():  # A workspace that only reads a team's registry must not wipe its names.
@@ -133,15 +199,37 @@ def update_champion(
         if fetched.parent != workspace.champion:
             with replacing(workspace.champion / provenance.files) as draft:
                 shutil.copytree(fetched, draft)
+        moved = earlier is not None and earlier.version != version and workspace.settings_file.exists()
+        if (chosen or moved) and not by_run:
+            _bring_settings(registry, version)
         return _write_copy(registry, choice)
 
 
-def promote(registry: "Registry", version: Version, until: datetime | None = None) -> Champion | None:
+def _bring_settings(registry: "Registry", version: Version) -> None:
+    """Or the next run would repeat the setting that the user has just gone back from."""
+    workspace, log = registry.connection.workspace, logging.getLogger(__name__)
+    logged, before = registry.logged_settings(version), workspace.settings()
+    try:
+        then = workspace.settings(**logged)
+    except InputError as error:
+        return log.warning("nqtm.toml keeps its settings, since version %d's do not fit. %s", version.number, error)
+    saved = then.model_dump(mode="json", include=set(MODEL_SETTINGS))
+    if changes := {name: value for name, value in saved.items() if getattr(before, name) != getattr(then, name)}:
+        workspace.save_settings(**changes)
+        listed = ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in changes.items())
+        log.warning("nqtm.toml has the settings of version %d now, for later runs: %s.", version.number, listed)
+
+
+def promote(
+    registry: "Registry", version: Version, until: datetime | None = None, *, by_run: bool = False
+) -> Champion | None:
     """This also ends a hold."""
     with registry.connection.workspace.lock("champion"):
         now = _as_registered(registry)
         earlier = now.champions if now else registry.champions()
-        return update_champion(registry, Choice(version, _followed_by(earlier, version), held=False), until)
+        return update_champion(
+            registry, Choice(version, _followed_by(earlier, version), held=False), until, by_run=by_run
+        )
 
 
 def roll_back(registry: "Registry") -> Version:
@@ -163,12 +251,31 @@ def register(registry: "Registry", run: LoggedRun, until: datetime | None = None
     version = registry.add(run)
     with registry.connection.workspace.lock("champion"):
         now = _as_registered(registry)  # Someone may have moved the alias during the run.
-        if run.provenance.promote and not (now and now.held):
-            champion = promote(registry, version, until)
+        lost = None if now else _stand_in(registry)
+        again = lost is not None and lost.version.provenance.model == version.provenance.model
+        if again or (run.provenance.promote and not (now and now.held)):
+            champion = promote(registry, version, until, by_run=True)
         else:
             champion = update_champion(registry, until=until)
     registry.mark_registered(run, version)
     return version, champion
+
+
+def repair_champion(registry: "Registry") -> list[str]:
+    """Put back a champion that is gone from the registry, and its run. Say what was done."""
+    done = []
+    with registry.connection.workspace.lock("champion"):
+        if (champion := update_champion(registry)) is None:
+            return []
+        number = champion.version.number
+        if registry.restore_run(champion.version):
+            done.append(f"Restored the MLflow run of version {number}.")
+        if champion.gone:
+            version = registry.add_again(champion.version)
+            promote(registry, version, by_run=True)
+            done.append(f"What was version {number} is the champion again, as version {version.number}.")
+        follow_alias(registry)
+    return done
 
 
 def moved_to(version: Version, champions: list[int], versions: Sequence[Version]) -> Choice:
@@ -206,12 +313,24 @@ def _read_copy(workspace: Workspace, model_name: str) -> _Copy | None:
     return copy if whole and copy.registry == registry_name(workspace, model_name) else None
 
 
+def _health(registry: "Registry", champion: Version) -> _Health:
+    versions = registry.versions() or [champion]
+    passed = max([champion.number, *(version.number for version in versions if not version.provenance.refused)])
+    return _Health(
+        run_deleted=registry.run_is_deleted(champion),
+        refusals=versions[-1].number - passed,  # By their numbers, since gc may have freed some.
+        newest=versions[-1].number,
+        verdict=versions[-1].provenance.verdict,
+    )
+
+
 def _write_copy(registry: "Registry", choice: Choice) -> Champion:
     workspace, name = registry.connection.workspace, registry.connection.model_name
     stamp, earlier = registry_stamp(workspace, name), _read_copy(workspace, name)
     if _as_registered(registry) != choice:  # It has been moved again meanwhile.
         stamp = None
-    copy = _Copy(registry=registry_name(workspace, name), stamp=stamp, version=choice.version, held=choice.held)
+    place, health = registry_name(workspace, name), _health(registry, choice.version)
+    copy = _Copy(registry=place, stamp=stamp, version=choice.version, held=choice.held, health=health)
     if copy != earlier:
         with replacing(workspace.champion / FILE) as draft:
             draft.write_text(copy.model_dump_json(indent=1), encoding="utf-8")

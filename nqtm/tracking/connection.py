@@ -1,24 +1,25 @@
 """Reaching the MLflow store that a workspace uses. An embedded one is created, upgraded, and mended after a move."""
 
+import atexit
 import logging
 import os
 import sqlite3
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from urllib.parse import unquote, urlsplit
 
 import mlflow
-import mlflow.db
-from alembic.util import CommandError
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
-from nqtm.base.files import replacing
+from nqtm.base.files import remove, replacing
 from nqtm.errors import InputError, ServiceError
 from nqtm.sources.urls import is_web, redact
 from nqtm.tracking.location import database_file, has_store, no_model, remote_uri
@@ -94,12 +95,14 @@ def _without_tracebacks() -> Iterator[None]:
     def keep(record: logging.LogRecord) -> bool:
         return not record.exc_info
 
-    logger = logging.getLogger("mlflow.store.db.utils")
-    logger.addFilter(keep)
+    handlers = list(logging.getLogger("mlflow").handlers)
+    for handler in handlers:
+        handler.addFilter(keep)
     try:
         yield
     finally:
-        logger.removeFilter(keep)
+        for handler in handlers:
+            handler.removeFilter(keep)
 
 
 # Where MLflow keeps absolute addresses of artifacts.
@@ -122,6 +125,8 @@ def embedded_uri(workspace: Workspace) -> str:
 def open_database(workspace: Workspace) -> str:
     """Make the embedded store ready for this MLflow and this place, and return its URI."""
     database = database_file(workspace)
+    if workspace.is_read_only():
+        return _uri(_readable_copy(workspace))
     with workspace.lock("mlflow"):
         if not database.exists():
             write_empty_database("mlflow", database)
@@ -129,6 +134,18 @@ def open_database(workspace: Workspace) -> str:
             _migrate(database)
         _relocate(database, artifact_root(workspace))
     return _uri(database)
+
+
+def _readable_copy(workspace: Workspace) -> Path:
+    """MLflow writes to a database as it opens it, and this one may also need an upgrade or new addresses."""
+    copy = Path(mkdtemp(prefix="nqtm-")) / "mlflow.db"
+    atexit.register(remove, copy.parent)
+    _revision(database_file(workspace))
+    _copy(database_file(workspace), copy)
+    if _checked_by(copy) != mlflow.__version__:
+        _migrate(copy)
+    _relocate(copy, artifact_root(workspace))
+    return copy
 
 
 def _uri(database: Path) -> str:
@@ -157,10 +174,13 @@ def _migrate(database: Path) -> None:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch) / database.name
         _copy(database, copy)
-        try:
-            mlflow.db.commands.main(["upgrade", _uri(copy)], standalone_mode=False)  # As `mlflow db upgrade`.
-        except CommandError:
-            raise InputError(f"{database} is from a newer MLflow than {mlflow.__version__}: upgrade MLflow.") from None
+        command = [sys.executable, "-m", "mlflow", "db", "upgrade", _uri(copy)]
+        upgrade = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace")
+        if upgrade.returncode:
+            cause = upgrade.stderr.strip().rpartition("\n")[2]
+            if before in cause:  # It knows of no such revision.
+                raise InputError(f"{database} is from a newer MLflow than {mlflow.__version__}: upgrade MLflow.")
+            raise ServiceError(f"MLflow could not upgrade a copy of {database}, which is as it was: {cause}")
         if before == _revision(copy):  # A server may have the file open, so it is not replaced for nothing.
             return note_check(database, mlflow.__version__)
         _copy(database, database.with_suffix(f".{before}.backup"))

@@ -63,6 +63,15 @@ def registry_stamp(workspace: Workspace, model_name: str) -> str | None:
     return json.dumps([model.get(part) for part in ("creation_timestamp", "aliases", "tags")], sort_keys=True)
 
 
+def is_deleted_on_server(workspace: Workspace, run_id: str) -> bool | None:
+    """A server's stamp does not tell this. None if there is no server to ask."""
+    uri = remote_uri(workspace)
+    if uri is None or not is_web(uri) or any(map(os.environ.get, _SPECIAL)):
+        return None
+    run = ask_server(uri, "GET", "mlflow/runs/get", run_id=run_id).get("run")
+    return bool(run["info"].get("lifecycle_stage") == "deleted") if isinstance(run, dict) else None
+
+
 def ask_server(uri: str, method: str, path: str, **query: str) -> dict[str, object]:
     """One request to MLflow's REST API. A refusal gives nothing, and a server that is down a ServiceError."""
     import httpx

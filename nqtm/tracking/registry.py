@@ -1,5 +1,6 @@
 """The versions of the model in MLflow's registry, and the alias and the tags that say which is the champion."""
 
+import atexit
 import re
 import shutil
 from collections.abc import Iterator
@@ -7,14 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from mlflow.artifacts import download_artifacts
 from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from nqtm.base.files import content_hash, mark_used, replacing
+from nqtm.base.files import content_hash, mark_used, remove, replacing
 from nqtm.base.records import Record
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
@@ -26,7 +27,7 @@ from nqtm.tracking.location import local_folder, no_model
 from nqtm.tracking.packaging import ARTIFACTS, EDITS, MODEL
 from nqtm.tracking.provenance import PREFIX, LoggedRun, Provenance, StoredVersion, Version
 from nqtm.workspace import Workspace
-from nqtm.workspace.settings import Settings
+from nqtm.workspace.settings import MODEL_SETTINGS, Settings
 
 CHAMPION = "champion"
 _BY_HAND = "Promoted by hand. Its run had said:\n\n"
@@ -36,6 +37,7 @@ _CHAMPIONS = PREFIX + "champions"
 _HELD = PREFIX + "held"
 _NEXT_ID = PREFIX + "next_id"
 _REMEMBERED_CHAMPIONS = 400
+_LONGEST_SETTING = 6000
 
 
 class VersionSummary(Record, frozen=True):
@@ -99,7 +101,7 @@ class Registry:
         if not self.versions():
             raise no_model(self.connection.workspace)
         if number is None:
-            raise InputError("No version is the champion: choose one with `nqtm promote N`.")
+            raise InputError("No version is the champion: choose one with `nqtm promote N`, or run `nqtm repair`.")
         raise InputError(f"{self._name} has no version {number}: `nqtm versions` lists those that it has.")
 
     def held(self) -> bool:
@@ -112,17 +114,18 @@ class Registry:
     def summaries(self) -> list[VersionSummary]:
         champion, held, summaries = self.aliases().get(CHAMPION), self.held(), []
         for version in self.versions():
-            run = runs.find_run(self.connection, version.run_id)
+            stored = runs.stored_run(self.connection, version.run_id)
+            run = runs.find_run(self.connection, version.run_id) if stored else None
             summaries.append(
                 VersionSummary(
                     version=version.number,
                     champion=version.number == champion,
                     held=held and version.number == champion,
                     created=version.created,
-                    run_id=run.id,
+                    run_id=version.run_id,
                     verdict=version.provenance.verdict,
-                    metrics=run.metrics,
-                    scored_on=run.scored_on,
+                    metrics=run.metrics if run else {},
+                    scored_on=run.scored_on if run else "",
                     lineage=self.lineage(version),
                 )
             )
@@ -147,6 +150,38 @@ class Registry:
         for twin in twins:  # MLflow's client repeats a request that a dying server carried out but did not answer.
             client.delete_model_version(self._name, str(twin.number))
         return version
+
+    def add_again(self, version: Version) -> Version:
+        """Register the model of a version that may have been deleted. MLflow gives it a new number."""
+        run = runs.find_run(self.connection, version.run_id)
+        self.mark_registered(run, again := self.add(run))
+        return again
+
+    def run_is_deleted(self, version: Version) -> bool:
+        run = runs.stored_run(self.connection, version.run_id)
+        return run is None or run.info.lifecycle_stage != "active"
+
+    def restore_run(self, version: Version) -> bool:
+        """Take a version's run out of MLflow's bin, and say whether it was there."""
+        run = runs.stored_run(self.connection, version.run_id)
+        if run is None or runs.EMPTIED in run.data.tags:
+            raise InputError(
+                f"MLflow has removed the run of version {version.number} for good: `nqtm run` with new headlines "
+                "trains another, whose topics keep their ids and names."
+            )
+        if deleted := bool(run.info.lifecycle_stage != "active"):
+            self.connection.experiment_id()  # The whole experiment may be in the bin.
+            if self.run_is_deleted(version):
+                self.connection.client.restore_run(version.run_id)
+        return deleted
+
+    def logged_settings(self, version: Version) -> dict[str, object]:
+        """The model settings that it was trained with, less any that MLflow could not hold whole."""
+        if (run := runs.stored_run(self.connection, version.run_id)) is None:
+            return {}
+        # A setting that is newer than the version was as its default is.
+        found = {name: run.data.params.get(name, Settings.model_fields[name].default) for name in MODEL_SETTINGS}
+        return {name: value for name, value in found.items() if len(str(value)) < _LONGEST_SETTING}
 
     def mark_registered(self, run: LoggedRun, version: Version) -> None:
         """The last step of a registration. The next run finishes one that lacks it."""
@@ -173,6 +208,9 @@ class Registry:
             if folder.is_dir() and content_hash(folder) == files:
                 mark_used(folder)
                 return StoredVersion(version, folder)
+        if workspace.is_read_only():
+            folder = Path(mkdtemp(prefix="nqtm-")) / files
+            atexit.register(remove, folder.parent)
         with TemporaryDirectory() as scratch, replacing(folder) as draft:
             fetched = self._download(version, MODEL, scratch)
             if content_hash(fetched) != files:

@@ -2,6 +2,7 @@
 
 from nqtm.base.files import size_in_words
 from nqtm.base.records import Record
+from nqtm.topics.assignments import drop_past_assignments
 from nqtm.tracking.champion import catch_up
 from nqtm.tracking.location import has_store
 from nqtm.tracking.registry import open_registry
@@ -49,6 +50,7 @@ def _collect(workspace: Workspace, settings: Settings, all_caches: bool, dry_run
             old = registry.old_versions(settings.keep_versions)
             if not dry_run:
                 registry.remove(old)
+                drop_past_assignments(workspace, {version.provenance.files for version in registry.versions()})
         catch_up(workspace, settings)
     return Collected(
         cache_bytes=cache_bytes,

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from mlflow.artifacts import list_artifacts, load_dict
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, ViewType
+from mlflow.exceptions import MlflowException
 
 from nqtm.base.files import remove
 from nqtm.base.markup import encode
@@ -132,6 +133,16 @@ def describe_run(connection: Connection, run_id: str, name: str, description: st
 
 def find_run(connection: Connection, run_id: str) -> LoggedRun:
     return _read_run(connection.client.get_run(run_id))
+
+
+def stored_run(connection: Connection, run_id: str) -> Run | None:
+    """Also one in MLflow's bin. None once `mlflow gc` has removed it."""
+    try:
+        return connection.client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+    return None
 
 
 def last_run(connection: Connection) -> LoggedRun | None:

@@ -1,6 +1,7 @@
 """The one folder that holds all state."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -83,6 +84,11 @@ class Workspace:
         return self.root / "assignments.parquet"
 
     @property
+    def past_assignments(self) -> Path:
+        """What each earlier champion's assignments were before its window, for when it comes back."""
+        return self.root / "past-assignments"
+
+    @property
     def champion(self) -> Path:
         return self.root / "champion"
 
@@ -92,6 +98,15 @@ class Workspace:
 
     def exists(self) -> bool:
         return self.locks.is_dir() or self.settings_file.is_file() or self.store.is_dir()
+
+    def is_read_only(self) -> bool:
+        return self.root.is_dir() and not os.access(self.locks if self.locks.is_dir() else self.root, os.W_OK)
+
+    def set_aside(self, damaged: Path) -> Path:
+        """Move a file out of the way, and return the folder that it is in now."""
+        (folder := self.root / "damaged").mkdir(exist_ok=True)
+        damaged.replace(folder / f"{time.time_ns() // 10**6}-{damaged.name}")
+        return folder
 
     def settings(self, **flags: Any) -> Settings:
         """The settings in force. A flag that is None was not given."""
@@ -110,6 +125,8 @@ class Workspace:
     @contextmanager
     def lock(self, part: str) -> Iterator[None]:
         """Be the only writer of one part, waiting for another if need be."""
+        if self.is_read_only():
+            raise InputError(f"Cannot write a workspace at {self.root} (it is read-only): choose another `workspace`.")
         try:
             self.locks.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
@@ -120,7 +137,7 @@ class Workspace:
             yield
 
     def is_locked(self, part: str) -> bool:
-        return is_locked(self.locks / f"{part}.lock")
+        return not self.is_read_only() and is_locked(self.locks / f"{part}.lock")
 
 
 # Where `nqtm up` serves unless it is told otherwise. A link that is made while it is down leads there.

@@ -125,7 +125,7 @@ ingest.ingest(Workspace(pathlib.Path({str(workspace.root)!r})), [{source!r}])"""
     return subprocess.Popen([sys.executable, "-c", program])
 
 
-@pytest.mark.parametrize(("step", "expected"), [("_commit", 1), ("_sweep", 4)])
+@pytest.mark.parametrize(("step", "expected"), [("commit", 1), ("sweep", 4)])
 def test_a_killed_ingest_is_all_or_nothing(workspace, write, stored, step, expected):
     ingest(workspace, [write("a.txt", "Snow falls")])
     path = write("b.csv", NEWS)

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nqtm import InputError
-from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import Topic
+from nqtm.topics.editing import UndoableEdits as Edits
 from nqtm.topics.editing import change_edits, merged, named, read_edits
 from nqtm.workspace import Workspace
 

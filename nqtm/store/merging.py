@@ -1,0 +1,146 @@
+"""Adding what a source holds to the store: what is new, what takes the place of another reading, and what stays out."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+import polars as pl
+
+from nqtm.sources.dates import MOMENT
+from nqtm.sources.headlines import Batch
+from nqtm.store.entries import with_own_ids
+from nqtm.store.forgotten import hashes, hashes_in_rejected
+from nqtm.store.headlines import far_dates
+from nqtm.store.parts import REJECTED
+from nqtm.store.results import SourceReport, Trouble
+from nqtm.store.transaction import Transaction
+
+_READ = ["text", "published", "url", "label"]
+
+
+class Merger:
+    """For all the sources of one ingest."""
+
+    def __init__(self, transaction: Transaction, number: int, now: datetime, restore: bool) -> None:
+        self.transaction, self.number, self.now, self.restore = transaction, number, now, restore
+
+    def make_way(self, batches: Sequence[Batch], former: pl.DataFrame, among: pl.Expr, named: bool) -> int:
+        """Remove the stored headlines, `among` some, that another reading made of rows which are now read otherwise.
+
+        `former` leads from those rows' ids then to their ids now. What was forgotten then is forgotten now.
+        """
+        rows = pl.concat([batch.headlines for batch in batches]).unique("id", keep="first")
+        stored = self.transaction.headlines().filter(among, pl.col("id").is_in(former["former"].implode())).collect()
+        pairs = stored.join(rows, on="id", suffix="_now")
+        alike = {name: pl.col(name).eq_missing(pl.col(f"{name}_now")) for name in _READ}
+        same = pl.all_horizontal(alike.values())
+        if batches[0].reading.is_feed:  # An entry keeps its first title, and the moment when it was first seen.
+            same = ~alike["text"] | (alike["url"] & (alike["published"] | (pl.col("published_now") == self.now)))
+        gone = stored.join(pairs.filter(same), on="id", how="anti")["id"]
+        if len(gone):
+            self.transaction.remove(pl.col("id").is_in(gone.implode()))
+            for origin in self.transaction.manifest.origins.values():
+                origin.unchanged_is_enough &= not origin.shares_rows
+        forgotten = self.transaction.forgotten()
+        was_here = pl.col("id").is_in(former["former"].implode())
+        if (found := forgotten.filter(was_here)).height:
+            carried = found.rename({"id": "former"}).join(former, on="former").select(forgotten.columns)
+            kept = forgotten.filter(~(was_here & self._welcome(named)))
+            self.transaction.set_forgotten(pl.concat([kept, carried.drop_nulls("id")]).unique(maintain_order=True))
+        return len(gone)
+
+    def drop_rejected(self, sources: Collection[str]) -> None:
+        self.transaction.set_rejected(self.transaction.rejected().filter(~pl.col("source").is_in(list(sources))))
+
+    def add(self, source: str, batches: Sequence[Batch], named: bool) -> SourceReport:
+        rows = pl.concat([self._headlines(batch) for batch in batches])
+        rejected = pl.concat([batch.rejected for batch in batches])
+        distinct = rows.unique("id", keep="first", maintain_order=True)
+        allowed, listed = self._without_forgotten(distinct, rejected, named)
+        known = self.transaction.headlines().filter(pl.col("id").is_in(allowed["id"].implode()))
+        stored = known.select("id", "label").collect(engine="streaming")
+        # Otherwise labels would be lost on rows that first came without them.
+        labelled = stored.filter(pl.col("label").is_null()).join(allowed.drop_nulls("label"), on="id", how="semi")
+        if labelled.height:
+            self.transaction.remove(pl.col("id").is_in(labelled["id"].implode()))
+        new = allowed.join(stored.join(labelled, on="id", how="anti"), on="id", how="anti", maintain_order="left")
+        self.transaction.append(
+            new.with_columns(
+                ingested=pl.lit(self.now, MOMENT),
+                source=pl.lit(source),
+                ingest=pl.lit(self.number, pl.Int64),
+                estimated=pl.col("doubt").is_not_null() & pl.col("published").is_not_null(),
+            )
+        )
+        self._keep_rejected(source, listed)
+        doubted = rows.drop_nulls("doubt")
+        return SourceReport(
+            source=source,
+            status="read",
+            read=rows.height + rejected.height,
+            added=new.height,
+            duplicates=rows.height - new.height,
+            rejected=rejected.height,
+            replaced=labelled.height,
+            forgotten=distinct.height - allowed.height,
+            bad_dates=doubted.height,
+            readings=[batch.reading for batch in batches],
+            rejections=_troubles(rejected, pl.col("reason"), pl.col("line")),
+            date_troubles=_troubles(doubted, pl.col("doubt"), pl.col("given")),
+        )
+
+    def report_far_dates(self, reports: Sequence[SourceReport]) -> None:
+        """Once all sources are in, since a date is far only from the whole store's."""
+        headlines = self.transaction.headlines()
+        dates = headlines.select("source", "published", "ingested", "ingest")
+        late = pl.col("published") > pl.col("published").median()
+        far = dates.with_columns(late=late).filter(far_dates(headlines), ingest=self.number).collect()
+        for report in reports:
+            own = far.filter(source=report.source)
+            report.bad_dates += own.filter("late").height  # An early one may well be right.
+            report.date_troubles += _troubles(own, pl.lit("far from all others"), pl.col("published").dt.date())
+
+    def _headlines(self, batch: Batch) -> pl.DataFrame:
+        if not batch.reading.is_feed:
+            return batch.headlines
+        return with_own_ids(batch.headlines, self.transaction.headlines(), self.transaction.forgotten(), self.now)
+
+    def _welcome(self, named: bool) -> pl.Expr:
+        """Which forgotten headlines may come back."""
+        return pl.lit(True) if self.restore else ~pl.col("lasting") & named
+
+    def _without_forgotten(
+        self, rows: pl.DataFrame, rejected: pl.DataFrame, named: bool
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The headlines that may be stored, and the rejected rows that may be listed."""
+        forgotten = self.transaction.forgotten()
+        if forgotten.is_empty():
+            return rows, rejected
+        text, anywhere = pl.col("text_hash"), pl.col("anywhere").fill_null(False)
+        texts = hashes(rows["text"]) if forgotten["anywhere"].any() else pl.repeat("", len(rows), eager=True)
+        cells = hashes_in_rejected(rejected)
+        here = pl.col("id").is_in(rows["id"].implode()).fill_null(False)
+        here |= anywhere & text.is_in(pl.concat([texts, cells["text_hash"]]).implode())
+        remaining = forgotten.filter(~(self._welcome(named) & here))
+        if remaining.height < forgotten.height:
+            self.transaction.set_forgotten(remaining)
+        rows = rows.filter(~texts.is_in(remaining.filter(anywhere)["text_hash"].implode()))
+        unlisted = cells.join(remaining.filter("lasting"), on="text_hash", how="semi")
+        return (
+            rows.join(remaining, on="id", how="anti", maintain_order="left"),
+            rejected.with_row_index().join(unlisted, on="index", how="anti", maintain_order="left").drop("index"),
+        )
+
+    def _keep_rejected(self, source: str, rows: pl.DataFrame) -> None:
+        if rows.height:
+            rows = rows.with_columns(source=pl.lit(source), ingest=pl.lit(self.number, pl.Int64))
+            rows = pl.concat([self.transaction.rejected(), rows.select(REJECTED.names())])
+            self.transaction.set_rejected(rows.unique(pl.exclude("ingest"), keep="first", maintain_order=True))
+
+
+def _troubles(rows: pl.DataFrame, reason: pl.Expr, example: pl.Expr) -> list[Trouble]:
+    groups = (
+        rows.with_columns(reason=reason)
+        .group_by("reason", maintain_order=True)
+        .agg(rows=pl.len(), example=example.first().cast(pl.String).str.head(60))
+    )
+    return [Trouble(**group) for group in groups.iter_rows(named=True)]

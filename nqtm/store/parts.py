@@ -1,0 +1,110 @@
+"""The store's Parquet files: their columns, and opening them only if they are whole."""
+
+import contextlib
+import zlib
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import polars as pl
+
+from nqtm.sources.dates import MOMENT
+from nqtm.store.manifest import DamageError, Manifest
+
+HEADLINES = pl.Schema(
+    {
+        "id": pl.String(),
+        "text": pl.String(),
+        "published": MOMENT,
+        "ingested": MOMENT,
+        "source": pl.String(),
+        "url": pl.String(),
+        "label": pl.String(),
+        "ingest": pl.Int64(),
+        # True where a feed's date was of no use, and `published` is when the entry was first seen.
+        "estimated": pl.Boolean(),
+    }
+)
+REJECTED = pl.Schema(
+    {
+        "source": pl.String(),
+        "part": pl.String(),
+        "line": pl.Int64(),
+        "reason": pl.String(),
+        "row": pl.String(),
+        "ingest": pl.Int64(),
+    }
+)
+# Format 1 had only the first two.
+FORGOTTEN = pl.Schema(
+    {
+        "id": pl.String(),
+        # A row that is not `lasting` was only undone, and comes back when its source is named again.
+        "lasting": pl.Boolean(),
+        # It was picked by its words alone, so they stay out under any date and from any source.
+        "anywhere": pl.Boolean(),
+        "text_hash": pl.String(),
+        "url_hash": pl.String(),
+        "published": MOMENT,
+    }
+)
+
+
+def scan_files(folder: Path, manifest: Manifest, files: Sequence[str | None], schema: pl.Schema) -> pl.LazyFrame:
+    """The files are opened now, so that the frame outlives their removal by a compaction."""
+    with contextlib.ExitStack() as stack:
+        opened = []
+        for file in filter(None, files):
+            if fault := fault_of(folder / file, manifest):
+                raise DamageError(folder / file, fault)
+            try:
+                opened.append(stack.enter_context((folder / file).open("rb")))
+            except FileNotFoundError:
+                raise DamageError(folder / file, "missing") from None
+        if not opened:
+            return pl.LazyFrame(schema=schema)
+        return pl.scan_parquet(opened, schema=schema, missing_columns="insert")  # type: ignore[arg-type]
+
+
+def fault_of(path: Path, manifest: Manifest) -> str | None:
+    """Whether a file is "missing" or "damaged". One that has no checksum yet must at least be readable."""
+    try:
+        if path.name in manifest.checksums:
+            whole = checksum(path) == manifest.checksums[path.name]
+        else:
+            rows = _rows(path, _state(path))
+            whole = rows is not None and all(part.rows == rows for part in manifest.parts if part.file == path.name)
+    except FileNotFoundError:
+        return "missing"
+    return None if whole else "damaged"
+
+
+def checksum(path: Path) -> int:
+    return _checksum(path, _state(path))
+
+
+def _state(path: Path) -> tuple[int, ...]:
+    """While this stays the same, a file need not be checked again."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=256)
+def _checksum(path: Path, state: tuple[int, ...]) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            value = zlib.crc32(chunk, value)
+    return value
+
+
+@lru_cache(maxsize=256)
+def _rows(path: Path, state: tuple[int, ...]) -> int | None:
+    try:
+        return pl.read_parquet(path.read_bytes()).height
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return None
+    except OSError as error:
+        if error.errno:  # The system's own. Polars also raises this for what does not unpack.
+            raise
+        return None

@@ -1,0 +1,202 @@
+"""The ids that a file's rows had when it was read in another way: with other flags, or by release 0.1.0.
+
+An id follows from a row's text, date and link, so another reading gives other ids. Working the old ones out tells which
+stored or forgotten headlines are still in the file. Any other came from an earlier state of the file, and stays.
+"""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import polars as pl
+
+from nqtm.errors import InputError
+from nqtm.sources import limits
+from nqtm.sources.columns import date_cells
+from nqtm.sources.dates import MOMENT, read_dates
+from nqtm.sources.files import decode, unpack
+from nqtm.sources.formats import read_documents
+from nqtm.sources.headlines import Batch, Reading, headline_ids, read_texts
+from nqtm.sources.table import Table, as_text
+from nqtm.sources.urls import feed_identity, is_web
+from nqtm.store.manifest import EarlierReading
+
+_PLACE = ["part", "line", "nth"]
+_FORMER = pl.Schema({"former": pl.String(), "part": pl.String(), "line": pl.Int64(), "nth": pl.Int64()})
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a source holds now, and its tables as they are read now."""
+
+    source: str
+    data: bytes
+    tables: Sequence[Table]
+    batches: Sequence[Batch]
+
+
+def former_ids(content: Content, earlier: EarlierReading, now: datetime) -> pl.DataFrame:
+    """Each id that a row may have had, as `former`, with the row's `id` now: null if it is no headline any more."""
+    tables = list(_tables_then(content, earlier))
+    found = [
+        _ids(rows, table, content.source)
+        for reading in earlier.readings
+        for table in tables
+        if table.part == reading.part and (table.feed is not None) == reading.is_feed
+        for rows in _as_read(table, reading, earlier, now)
+    ]
+    places = [
+        _places(table)
+        .filter(read_texts(table, batch.reading.text_column)["reason"].is_null())
+        .with_columns(batch.headlines["id"])
+        for table, batch in zip(content.tables, content.batches, strict=True)
+    ]
+    former = pl.concat([_FORMER.to_frame(), *found]).unique()
+    return former.join(pl.concat(places), on=_PLACE, how="left").select("former", "id").unique()
+
+
+def _tables_then(content: Content, earlier: EarlierReading) -> Iterator[Table]:
+    tables = []
+    with suppress(InputError):  # What the earlier flags cannot read gave no rows.
+        for found in read_documents(content.source, content.data, earlier.options):
+            tables += [found] if isinstance(found, Table) else []
+    yield from tables
+    if earlier.by_first_release:
+        with suppress(InputError, csv.Error):
+            yield from _tables_of_first_release(content, earlier, tables)
+
+
+def _as_read(table: Table, reading: Reading, earlier: EarlierReading, now: datetime) -> Iterator[pl.DataFrame]:
+    """Each row's text, url, moment and given date, in every way that the earlier reading may have had them."""
+    columns, date = table.cells.columns, reading.date_column
+    dates = [] if date is None else [date] if date in columns else date.split(" + ")
+    if not {reading.text_column, *dates, *filter(None, [reading.url_column])} <= {*columns}:
+        return
+    url = pl.col("url")
+    rows = _places(table).with_columns(
+        text=read_texts(table, reading.text_column)["text"],
+        url=as_text(table.cells[reading.url_column]) if reading.url_column else pl.lit(None, pl.String),
+        entry=as_text(table.cells["id"]) if reading.is_feed else pl.lit(None, pl.String),
+    )
+    rows = rows.with_columns(pl.when(url.str.contains(r"(?i)^https?://")).then(url))
+    cells = date_cells(table, dates)
+    whens = [_dates(cells, None if reading.is_feed else earlier.options.date_format, now)]
+    if earlier.by_first_release:
+        # It also took what is rejected now, such as "[deleted]".
+        rows = rows.with_columns(text=as_text(table.cells[reading.text_column]))
+        whens += _dates_of_first_release(whens[0], reading, now) if dates else []
+    for when in whens:
+        yield rows.hstack(when)
+
+
+def _dates(cells: pl.Series, date_format: str | None, now: datetime) -> pl.DataFrame:
+    try:
+        return read_dates(cells, "", date_format, now).select("given", "moment")
+    except InputError:
+        return pl.DataFrame({"given": as_text(cells)}).with_columns(moment=pl.lit(None, MOMENT))
+
+
+def _places(table: Table) -> pl.DataFrame:
+    lines = pl.DataFrame({"line": table.lines.cast(pl.Int64)})
+    # A line of JSON may hold several records, and several plain lines may have been one record.
+    alone = table.format == "plain lines" or lines["line"].is_unique().all()
+    nth = pl.lit(0, pl.Int64) if alone else pl.int_range(pl.len()).over("line")
+    return lines.with_columns(part=pl.lit(table.part), nth=nth).select(_PLACE)
+
+
+def _ids(rows: pl.DataFrame, table: Table, source: str) -> pl.DataFrame:
+    rows = rows.drop_nulls("text")
+    feed = None if table.feed is None else feed_identity(source) if is_web(source) else table.feed or source
+    return rows.select(headline_ids(rows, feed).alias("former"), *_PLACE)
+
+
+# What release 0.1.0 read otherwise than later ones do.
+
+_DELIMITERS = {"CSV": ",", "CSV with semicolons": ";", "TSV": "\t", "CSV with bars": "|"}
+_AFTER_THE_TIME = r"(\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?).*$"
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+def _dates_of_first_release(dates: pl.DataFrame, reading: Reading, now: datetime) -> Iterator[pl.DataFrame]:
+    """It could not read some dates, overlooked some zones, and took version numbers for dates."""
+    given = dates["given"]
+    yield dates.with_columns(moment=pl.lit(None, MOMENT))
+    if reading.is_feed:
+        yield dates.with_columns(moment=pl.lit(None, MOMENT), given=pl.lit(None, pl.String))
+    if not (unzoned := given.str.replace(_AFTER_THE_TIME, "$1")).equals(given):
+        yield dates.with_columns(_dates(unzoned, None, now)["moment"])
+    for order in ("%d.%m.%y", "%m.%d.%y", "%y.%m.%d"):
+        if (moments := given.str.to_datetime(order, time_unit="us", strict=False).cast(MOMENT)).count():
+            yield dates.with_columns(moment=moments)
+
+
+def _tables_of_first_release(content: Content, earlier: EarlierReading, tables: Sequence[Table]) -> Iterator[Table]:
+    """It took unknown formats for plain lines, and every line of a CSV file for a row, with only " as a quote."""
+    readings = {reading.part: reading for reading in earlier.readings}
+    for document in unpack(content.source, content.data, limits.UNPACKED_BYTES):
+        reading = readings.get(document.member)
+        if reading is None or reading.encoding is None:
+            continue
+        text = decode(content.source, document.data, earlier.options.encoding)[0]
+        present = next((table for table in tables if table.part == reading.part), None)
+        if reading.is_feed and present:
+            yield from _with_other_links(present, text)
+        elif reading.format == "plain lines":
+            yield _plain_lines(text, reading, present)
+        elif reading.format in _DELIMITERS:
+            yield _every_line(text, reading)
+
+
+def _plain_lines(text: str, reading: Reading, present: Table | None) -> Table:
+    lines = re.split(r"\r\n?|\n", text)
+    table = replace(Table.numbered(pl.DataFrame({reading.text_column: lines}), reading.format), part=reading.part)
+    if present is None or "JSON" not in present.format:
+        return table
+    # JSON's rows are numbered by record, so a line belongs to the record that has one of its strings.
+    records = {cell: line for column in present.cells for cell, line in _distinct(column, present.lines)}
+    numbers = [next(filter(None, map(records.get, reversed(_strings(line)))), 0) for line in lines]
+    return replace(table, lines=pl.Series(numbers))
+
+
+def _distinct(column: pl.Series, lines: pl.Series) -> Iterator[tuple[str, int]]:
+    cells = as_text(column)
+    return zip(cells.filter(cells.is_unique()), lines.filter(cells.is_unique()), strict=True)
+
+
+def _strings(line: str) -> list[str]:
+    try:
+        return [json.loads(string).strip() for string in _JSON_STRING.findall(line)]
+    except ValueError:
+        return []
+
+
+def _every_line(text: str, reading: Reading) -> Table:
+    reader, rows, lines = csv.reader(io.StringIO(text, newline=""), delimiter=_DELIMITERS[reading.format]), [], [1]
+    for row in reader:
+        rows.append(row)
+        lines.append(reader.line_num + 1)
+    header = next((row for row in rows[:50] if reading.text_column in row), [])
+    wanted = {reading.text_column, reading.url_column, *(reading.date_column or "").split(" + ")}
+    names = {f"column {place + 1}": place for place in range(max(map(len, rows), default=0))}
+    names |= {name: place for place, name in enumerate(header)}
+    cells = {
+        name: pl.Series([row[place] if place < len(row) and row is not header else None for row in rows], dtype=pl.String)
+        for name, place in names.items()
+        if name and name in wanted
+    }
+    table = Table.numbered(pl.DataFrame(cells), reading.format)
+    return replace(table, part=reading.part, lines=pl.Series(lines[: table.cells.height], dtype=pl.Int64))
+
+
+def _with_other_links(feed: Table, text: str) -> Iterator[Table]:
+    """It dropped a relative link, and took the text of an enclosure's link for the entry's."""
+    yield replace(feed, cells=feed.cells.with_columns(link=pl.lit(None, pl.String)))
+    entries = re.split(r"<(?:item|entry)[\s>]", text)[1:]
+    if len(entries) == feed.cells.height:
+        links = [["", *re.findall(r"<link\b[^<>]*>\s*(https?://[^<\s]+)", entry)][-1] for entry in entries]
+        yield replace(feed, cells=feed.cells.with_columns(link=pl.Series(links, dtype=pl.String)))
