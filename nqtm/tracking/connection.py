@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from urllib.parse import unquote, urlsplit
@@ -22,7 +23,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from nqtm.base.files import remove, replacing
 from nqtm.errors import InputError, ServiceError
 from nqtm.sources.urls import is_web, redact
-from nqtm.tracking.location import database_file, has_store, no_model, remote_uri
+from nqtm.tracking.location import database_file, has_store, no_model, registry_stamp, remote_uri
 from nqtm.workspace import Workspace
 from nqtm.workspace.databases import CHECKED_BY, note_check, write_empty_database
 from nqtm.workspace.settings import Settings
@@ -126,7 +127,7 @@ def open_database(workspace: Workspace) -> str:
     """Make the embedded store ready for this MLflow and this place, and return its URI."""
     database = database_file(workspace)
     if workspace.is_read_only():
-        return _uri(_readable_copy(workspace))
+        return _uri(_readable_copy(workspace, registry_stamp(workspace, "")))
     with workspace.lock("mlflow"):
         if not database.exists():
             write_empty_database("mlflow", database)
@@ -136,7 +137,8 @@ def open_database(workspace: Workspace) -> str:
     return _uri(database)
 
 
-def _readable_copy(workspace: Workspace) -> Path:
+@lru_cache(maxsize=4)
+def _readable_copy(workspace: Workspace, stamp: str | None) -> Path:
     """MLflow writes to a database as it opens it, and this one may also need an upgrade or new addresses."""
     copy = Path(mkdtemp(prefix="nqtm-")) / "mlflow.db"
     atexit.register(remove, copy.parent)
@@ -172,6 +174,9 @@ def _migrate(database: Path) -> None:
     """Migrate a copy, since a migration that is cut short leaves a database broken for good."""
     before = _revision(database)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        write_empty_database("mlflow", empty := Path(scratch) / "empty.db")
+        if (_checked_by(empty), _revision(empty)) == (mlflow.__version__, before):  # This spares starting a process.
+            return note_check(database, mlflow.__version__)
         copy = Path(scratch) / database.name
         _copy(database, copy)
         command = [sys.executable, "-m", "mlflow", "db", "upgrade", _uri(copy)]
