@@ -133,7 +133,8 @@ def _mlflow(workspace: Workspace, settings: Settings) -> tuple[list[Server], Cha
     except (InputError, ServiceError, OSError) as error:
         return servers, None, [f"The champion does not load. {error}"]
     if found is None:
-        return servers, None, []
+        lost = "The workspace has had a champion, and the registry has none: run `nqtm promote N`, or `nqtm run`."
+        return servers, None, [lost] if workspace.assignments.exists() else []
     version, age = found.version, (datetime.now(UTC) - found.version.created).total_seconds()
     champion = Champion(version=version.number, created=version.created, age_seconds=age, held=found.held)
     return servers, champion, troubles

@@ -5,6 +5,7 @@ from nqtm.errors import InputError
 from nqtm.store.repair import repair_store
 from nqtm.topics.assignments import assignments_fault
 from nqtm.tracking.champion import repair_champion
+from nqtm.tracking.location import has_store
 from nqtm.tracking.registry import open_registry
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
@@ -24,7 +25,7 @@ def repair(workspace: Workspace, settings: Settings) -> Repaired:
         if assignments_fault(workspace):
             folder = workspace.set_aside(workspace.assignments)
             done.append(f"{workspace.assignments.name} is damaged, and was moved to {folder}.")
-        if workspace.champion.exists():
+        if has_store(workspace) or workspace.champion.exists():
             unassigned = not workspace.assignments.exists()
             with open_registry(workspace, settings, create=True) as registry:
                 try:

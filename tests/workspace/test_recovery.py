@@ -5,7 +5,7 @@ import shutil
 import pytest
 from mlflow import MlflowClient
 
-from nqtm import InputError, UncheckedWarning
+from nqtm import InputError, Project, UncheckedWarning
 from nqtm.evaluation.gate import Verdict
 from nqtm.tracking import champion
 from nqtm.tracking.connection import open_database
@@ -36,11 +36,11 @@ def test_a_deleted_champion_and_its_run_are_put_back(released, tmp_path):
     assert released.report(tmp_path / "report.html").version == 3
 
 
-def test_ids_and_names_outlast_the_whole_registry(released, retrain):
-    shutil.rmtree(released.workspace / "mlflow")
-    with pytest.warns(UncheckedWarning):
-        before = names(released)
-    assert not released.status().ok
+def test_ids_and_names_outlast_the_whole_registry(released, retrain, tmp_path):
+    before = names(released)
+    # In another place, since MLflow keeps the deleted database open.
+    shutil.copytree(released.workspace, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow"))
+    assert not (released := Project(tmp_path / "copy")).status().ok
     with pytest.raises(InputError, match="for good: `nqtm run`"):
         released.repair()
     assert retrain(released).status == "promoted" and released.status().ok
