@@ -84,6 +84,16 @@ class Trials:
         self.rig.check_whole(self.versions)
         return how
 
+    def damaged_store(self) -> str:
+        """One file of the store. `status` must notice, and `repair` must bring every headline back from its source."""
+        store, how = self.rig.workspace.store, self.random.choice(["cut short", "garbled", "deleted"])
+        self._damage(self.random.choice([store / "manifest.json", *sorted(store.glob("headlines-*"))]), how)
+        for command, status in (("status", 1), ("repair", 0)):
+            (ran := self.rig.nqtm(command)).end(status)
+            require(command == "repair" or "nqtm repair" in ran.output, f"It did not name it:\n{ran.output}")
+        self.rig.check_whole(self.versions)
+        return how
+
     def full_disk(self) -> str:
         """Another program fills the disk under the run and under both servers, and later gives the room back."""
         _ = self.addresses
@@ -220,6 +230,7 @@ FAULTS = {
     "first-kill": 6,
     "first-ctrl-c": 4,
     "temporary-server": 2,
+    "damaged-store": 6,
     "kill": 50,
     "ctrl-c": 50,
     "two-at-once": 6,

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import tempfile
 import venv
 from contextlib import contextmanager
@@ -222,6 +223,16 @@ def trained_workspace(tmp_path, served):
     workspace = Workspace(tmp_path / "nqtm-workspace")
     shutil.copytree(served.workspace, workspace.root, ignore=shutil.ignore_patterns("prefect*", "logs"))
     return workspace
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A workspace with two versions, in which topic 0 is called Kept. Its files lie beside it."""
+    from nqtm import Project
+
+    with tarfile.open(Path(__file__).parent / "releases" / "0.1.0" / "stored.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return Project(tmp_path / "nqtm-workspace")
 
 
 @pytest.fixture

@@ -185,7 +185,9 @@ def _every_line(text: str, reading: Reading) -> Table:
     names = {f"column {place + 1}": place for place in range(max(map(len, rows), default=0))}
     names |= {name: place for place, name in enumerate(header)}
     cells = {
-        name: pl.Series([row[place] if place < len(row) and row is not header else None for row in rows], dtype=pl.String)
+        name: pl.Series(
+            [row[place] if place < len(row) and row is not header else None for row in rows], dtype=pl.String
+        )
         for name, place in names.items()
         if name and name in wanted
     }

@@ -37,3 +37,27 @@ def test_edits_are_stored_as_typed_and_a_damaged_file_is_never_overwritten(tmp_p
         with pytest.raises(InputError, match="cannot be read"):
             change_edits(workspace, TOPICS, [1], lambda edits: edits)
         assert workspace.edits.read_text() == content
+
+
+@pytest.mark.parametrize("own", [{}, {0: "Zero"}, {1: "One"}, {0: "Same", 1: "Same"}])
+@pytest.mark.parametrize("joint", [None, "Both"])
+@pytest.mark.parametrize("undone", [[0], [1], [0, 1]])
+def test_undoing_a_merge_restores_the_names(tmp_path, own, joint, undone):
+    edits = merged(Edits(names=own), [0, 1])
+    (named(edits, 0, joint) if joint else edits).save(tmp_path / "edits.json")
+    assert unmerged(read_edits(Workspace(tmp_path)), undone) == Edits(names=own)
+
+
+def test_a_part_that_leaves_a_merge_takes_its_name_along():
+    assert unmerged(merged(Edits(names={1: "One"}), [0, 1, 2]), [1]).names == {1: "One"}
+    assert unmerged(Edits(names={0: "One", 1: "One"}, merged={1: 0}), [0]).names == {1: "One"}  # Of release 0.1.0.
+
+
+def test_hidden_stays_hidden():
+    for ids in ([0, 1], [1, 0]):
+        with pytest.raises(InputError, match="Topic 1 is hidden"):
+            merged(Edits(hidden=frozenset({1})), ids)
+    both = hidden(merged(Edits(), [0, 1]), [1], undo=False)
+    assert unmerged(both, [0]).hidden == {0, 1}
+    both = merged(Edits(hidden=frozenset({0, 1})), [0, 1])
+    assert unmerged(hidden(both, [0], undo=True), [0]).hidden == set()

@@ -3,7 +3,6 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import mlflow.db
 import pytest
 from alembic import command
 from mlflow.store.db.utils import _get_alembic_config
@@ -22,13 +21,14 @@ def as_of_another_release(workspace):
 
 def test_a_migration_that_is_cut_short_leaves_the_database_as_it_was(new_workspace, monkeypatch):
     def interrupted(arguments, **options):
-        with closing(sqlite3.connect(arguments[1].removeprefix("sqlite:///"))) as connection:
+        with closing(sqlite3.connect(arguments[-1].removeprefix("sqlite:///"))) as connection:
             connection.execute("CREATE TABLE half (done INTEGER)")
         raise KeyboardInterrupt
 
+    command.downgrade(_get_alembic_config(database.embedded_uri(new_workspace)), "-1")
     as_of_another_release(new_workspace)
     before = database.database_file(new_workspace).read_bytes()
-    monkeypatch.setattr(mlflow.db.commands, "main", interrupted)
+    monkeypatch.setattr(database.subprocess, "run", interrupted)
     with pytest.raises(KeyboardInterrupt):
         database.open_database(new_workspace)
     assert [file.read_bytes() for file in new_workspace.mlflow.iterdir()] == [before]
@@ -71,4 +71,4 @@ def test_a_failing_database_gives_one_message_and_no_traceback(new_workspace, ca
     with pytest.raises(ServiceError, match="no such column"), connect(new_workspace, new_workspace.settings()) as store:
         store.client.get_registered_model("nqtm")
     assert "Traceback" not in caplog.text
-    assert not logging.getLogger("mlflow.store.db.utils").filters
+    assert not caplog.handler.filters

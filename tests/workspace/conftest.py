@@ -1,20 +1,8 @@
-import tarfile
-from pathlib import Path
-
 import pytest
 
-from nqtm import Project
 from nqtm.base.files import StageOutput, content_hash, replacing
 from nqtm.store.ingest import ingest
 from nqtm.workspace import Workspace
-
-
-@pytest.fixture
-def released(tmp_path):
-    """A workspace with two versions, in which topic 0 is called Kept. Its files lie beside it."""
-    with tarfile.open(Path(__file__).parents[1] / "releases" / "0.1.0" / "stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return Project(tmp_path / "nqtm-workspace")
 
 
 @pytest.fixture

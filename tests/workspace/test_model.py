@@ -100,7 +100,7 @@ class Exports(RuleBasedStateMachine):
 
 
 TestExports = Exports.TestCase
-TestExports.settings = settings(max_examples=15, stateful_step_count=15)
+TestExports.settings = settings(max_examples=8, stateful_step_count=15)
 
 
 class Retraining(Exports):

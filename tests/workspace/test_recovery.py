@@ -89,3 +89,15 @@ def test_a_read_only_workspace_answers_and_is_not_written(released, monkeypatch,
     with pytest.raises(InputError, match="read-only"):
         released.name(0, "Renamed")
     assert state() == before
+
+
+def test_a_retired_topic_can_be_edited(released, retrain):
+    retrain(released, topics=3, window_days=7)
+    shown = names(released)
+    first, second, *_ = (topic.id for topic in released.trends().topics if topic.id not in shown)
+    assert released.name(first, "Old news")[0].topic.name == "Old news"
+    size = released.count(topic=first) + released.count(topic=second)
+    released.merge([first, second])
+    assert released.headlines(topic=first)["name"].to_list() == ["Old news"] * size
+    released.hide(first)
+    assert not {first, second} & {topic.id for topic in released.trends().topics} and names(released) == shown

@@ -1,0 +1,67 @@
+"""The webhook, against a real server on loopback."""
+
+import json
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from pydantic import SecretStr
+
+from nqtm import InputError, ServiceError
+from nqtm.news import webhook
+from nqtm.retraining.report import send_digest
+from nqtm.workspace import Workspace
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.status, server.messages = SecretStr(f"http://127.0.0.1:{server.server_port}/s3cr3t"), 200, []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_digest_follows_the_outcome(hook, released):
+    workspace = Workspace(released.workspace)
+    send_digest(workspace, workspace.settings(webhook=hook.url.get_secret_value()), ["promoted: <!channel> & all"])
+    (message,) = hook.messages
+    assert message.startswith("promoted: &lt;!channel&gt; &amp; all\n\n")
+    assert released.trends().digest("slack").splitlines()[0] in message
+
+
+@pytest.mark.parametrize("separator", ["\n", " "])
+def test_a_long_text_is_one_message_with_whole_links_that_says_it_was_cut(hook, separator):
+    text = separator.join(f"<https://a.test/{number}|Fog lifts &amp; rain is due>" for number in range(2000))
+    webhook.post(hook.url, text)
+    (message,) = hook.messages
+    start, _, last = message.rpartition("\n")
+    assert 3500 < len(message) <= 4000 and "too long" in last
+    assert text.startswith(start) and start.rstrip().endswith(">")
+
+
+@pytest.mark.parametrize(("status", "error"), [(500, ServiceError), (429, ServiceError), (404, InputError)])
+def test_a_failure_is_worth_another_try_only_if_it_can_pass(hook, status, error):
+    hook.status = status
+    with pytest.raises(error, match=f"answered {status}") as raised:
+        webhook.post(hook.url, "Fog lifts")
+    assert "s3cr3t" not in str(raised.value)
+
+
+def test_a_server_that_is_down_is_named_without_its_address(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as ours:  # Bound and not listening, so it refuses.
+        ours.bind(("127.0.0.1", 0))
+        with pytest.raises(ServiceError, match=r"^The webhook could not be reached \(ConnectError\)\.$"):
+            webhook.post(SecretStr(f"http://127.0.0.1:{ours.getsockname()[1]}/s3cr3t"), "Fog lifts")
