@@ -11,6 +11,7 @@ import nqtm
 from nqtm.base import options as declared
 from nqtm.cli.flags import JsonOption, ModelVersionOption, WorkspaceOption, flags
 from nqtm.cli.output import note, print_json, print_table, say
+from nqtm.cli.texts import asking
 
 if TYPE_CHECKING:
     from nqtm.news.trends import TopicTrend, Trends
@@ -58,7 +59,7 @@ def predict(
     **options: Any,
 ) -> None:
     """Give each row of a file its topic."""
-    table = nqtm.Project(workspace).predict(file, output=output, model_version=model_version, **options)
+    table = asking(nqtm.Project(workspace).predict, file, output=output, model_version=model_version, **options)
     if json:
         print_json(table.to_dicts())
     elif not output:

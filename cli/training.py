@@ -10,7 +10,7 @@ import nqtm
 from nqtm.base import options as declared
 from nqtm.cli.flags import JsonOption, SourcesArgument, WorkspaceOption, flags
 from nqtm.cli.output import note, print_json, print_table, say
-from nqtm.cli.texts import describe
+from nqtm.cli.texts import asking, describe
 from nqtm.errors import HELD
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def run(
     """Run the whole pipeline: ingest, preprocess, train, evaluate, register. A changed setting is saved."""
     folder, tell = workspace or (DEMO_WORKSPACE if options.get("demo") else None), note if json else say
     project = nqtm.Project(folder)
-    outcome = project.run(sources or (), **options)
+    outcome = asking(project.run, sources or (), **options)
     print_outcome(project, outcome, tell, table=not json)
     if options.get("demo"):
         tell(f"These headlines are made up. Next, try `nqtm trends --workspace {folder}`.")
@@ -45,7 +45,7 @@ def backfill(
 ) -> None:
     """Replay an archive as if it had arrived bit by bit, with a retraining at each step."""
     project = nqtm.Project(workspace)
-    steps = project.backfill(sources or (), every=every, **options)
+    steps = asking(project.backfill, sources or (), every=every, **options)
     for line in describe(steps[0].ingest) if steps[0].ingest else []:
         note(line)
     if saved := {name for step in steps for name in step.saved_settings}:

@@ -30,6 +30,7 @@ from nqtm.store import selection
 from nqtm.store import sources as saved
 from nqtm.store.demo import demo_file
 from nqtm.store.headlines import Store
+from nqtm.store.outputs import require_nothing_lost
 from nqtm.store.results import IngestResult
 from nqtm.topics import editing
 from nqtm.topics.assignments import in_topic, retired_topics
@@ -135,6 +136,7 @@ class Project:
         if output:
             from nqtm.evaluation import write_topics
 
+            require_nothing_lost(self._workspace, output)
             write_topics([topic.words for topic in topics], output)
         return topics
 
@@ -154,6 +156,7 @@ class Project:
         """
         if output:
             check_output(Path(output))
+        rows = None
         if isinstance(texts, str | os.PathLike):
             if (
                 isinstance(texts, str)
@@ -169,9 +172,12 @@ class Project:
                 table = (column := as_texts(texts)).to_frame()
             except ValueError as error:
                 raise InputError(str(error)) from None
+        if output:
+            require_nothing_lost(self._workspace, output, rows)
         stored = champion.stored_version(self._workspace, self.settings(), model_version)
         labels = label(Predictor.load(stored.folder), self._edits(), column)
-        written = f" Written to {output}, as {', '.join(write_table(table, labels, Path(output)))}." if output else ""
+        added = write_table(table, labels, Path(output).expanduser(), rows.parts if rows else ()) if output else []
+        written = f" Written to {output}, as {', '.join(added)}." if output else ""
         counts = f"{labels['topic'].count():,} of {len(labels):,}"
         logging.getLogger(__name__).info(
             "Version %d gave a topic to %s rows.%s", stored.version.number, counts, written
@@ -197,6 +203,7 @@ class Project:
         """Write a report on the champion: one HTML file that works offline."""
         from nqtm.retraining.report import write_report
 
+        require_nothing_lost(self._workspace, output)
         self._catch_up()
         return write_report(self._workspace, self.settings(), model_version, Path(output))
 

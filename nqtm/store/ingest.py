@@ -193,6 +193,8 @@ class _Ingest:
             withdrawn = self._replace(item, content, options, earlier, twins) if earlier else 0
             report = self.merger.add(origin.source, content.batches, item.named)
             report.replaced += withdrawn
+            if origin.readings and not withdrawn:  # The user has seen how this source is read.
+                report.examples = []
             report.kept_flags = options != item.options and not all(reading.is_feed for reading in readings)
             self.reports.append(report)
             origin.shares_rows |= report.duplicates > 0
@@ -247,7 +249,7 @@ class _Ingest:
         name = redact(item.source)
         tables, batches, addresses, passed_over = [], [], [], []
         limit = limits.DOWNLOAD_BYTES if reply else limits.UNPACKED_BYTES
-        for found in read_documents(name, data, options, limit):
+        for found in read_documents(name, data, options, limit, reply.url if reply else None):
             if isinstance(found, NoHeadlinesError):
                 passed_over.append(found)
             elif isinstance(found, FeedList):

@@ -11,7 +11,7 @@ from nqtm.store.entries import with_own_ids
 from nqtm.store.forgotten import hashes, hashes_in_rejected
 from nqtm.store.headlines import far_dates
 from nqtm.store.parts import REJECTED
-from nqtm.store.results import SourceReport, Trouble
+from nqtm.store.results import Example, SourceReport, Trouble
 from nqtm.store.transaction import Transaction
 
 _READ = ["text", "published", "url", "label"]
@@ -84,6 +84,7 @@ class Merger:
             forgotten=distinct.height - allowed.height,
             bad_dates=doubted.height,
             readings=[batch.reading for batch in batches],
+            examples=Example.among(new),
             rejections=_troubles(rejected, pl.col("reason"), pl.col("line")),
             date_troubles=_troubles(doubted, pl.col("doubt"), pl.col("given")),
         )

@@ -1,5 +1,9 @@
 """The commands that read and edit a trained workspace."""
 
+import shutil
+from pathlib import Path
+
+import fastexcel
 import polars as pl
 import pytest
 
@@ -54,6 +58,21 @@ def test_predict_reads_lines_and_overwrites_no_column(trained_workspace, nqtm, c
     call("predict", texts, "--output", tmp_path / "out.parquet")
     table = pl.read_parquet(tmp_path / "out.parquet")
     assert table.width == 5 and table["topic"].to_list() == ["mine"] * 4
+
+
+def test_an_output_keeps_dates_and_replaces_no_input_and_no_source(trained_workspace, call, texts, tmp_path):
+    book = Path(shutil.copy(Path(__file__).parents[1] / "sources" / "cases" / "dated_sheet.xlsx", tmp_path))
+    before = book.read_bytes(), texts.read_bytes()
+    call("predict", book, "--output", "out.xlsx")
+    given, written = (fastexcel.read_excel(path).load_sheet(0).to_polars() for path in (book, tmp_path / "out.xlsx"))
+    assert any(kind.is_temporal() for kind in given.dtypes) and written[:, : given.width].equals(given)
+    assert written.dtypes[: given.width] == given.dtypes
+    call("ingest", texts)
+    assert "also the input" in call.refusal("predict", book, "--output", book)
+    for command in (["topics"], ["report"], ["predict", book]):
+        assert "is a source" in call.refusal(*command, "--output", texts)
+    assert "own files" in call.refusal("topics", "--output", trained_workspace.settings_file)
+    assert (book.read_bytes(), texts.read_bytes()) == before
 
 
 def test_edits_hold_everywhere_and_can_be_undone(trained_workspace, call, texts):
