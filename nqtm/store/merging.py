@@ -26,7 +26,7 @@ class Merger:
     def make_way(self, batches: Sequence[Batch], former: pl.DataFrame, among: pl.Expr, named: bool) -> int:
         """Remove the stored headlines, `among` some, that another reading made of rows which are now read otherwise.
 
-        `former` leads from those rows' ids then to their ids now. What was forgotten then is forgotten now.
+        `former` leads from those rows' ids and texts then to their ids now. What was forgotten stays so.
         """
         rows = pl.concat([batch.headlines for batch in batches]).unique("id", keep="first")
         stored = self.transaction.headlines().filter(among, pl.col("id").is_in(former["former"].implode())).collect()
@@ -35,6 +35,8 @@ class Merger:
         same = pl.all_horizontal(alike.values())
         if batches[0].reading.is_feed:  # An entry keeps its first title, and the moment when it was first seen.
             same = ~alike["text"] | (alike["url"] & (alike["published"] | (pl.col("published_now") == self.now)))
+            misread = pairs.filter(~alike["text"]).join(former, left_on=["id", "text"], right_on=["former", "text"])
+            same &= ~pl.col("id").is_in(misread["id"].implode())
         gone = stored.join(pairs.filter(same), on="id", how="anti")["id"]
         if len(gone):
             self.transaction.remove(pl.col("id").is_in(gone.implode()))
@@ -43,7 +45,7 @@ class Merger:
         forgotten = self.transaction.forgotten()
         was_here = pl.col("id").is_in(former["former"].implode())
         if (found := forgotten.filter(was_here)).height:
-            carried = found.rename({"id": "former"}).join(former, on="former").select(forgotten.columns)
+            carried = found.rename({"id": "former"}).join(former.drop("text"), on="former").select(forgotten.columns)
             kept = forgotten.filter(~(was_here & self._welcome(named)))
             self.transaction.set_forgotten(pl.concat([kept, carried.drop_nulls("id")]).unique(maintain_order=True))
         return len(gone)

@@ -5,6 +5,7 @@ stored or forgotten headlines are still in the file. Any other came from an earl
 """
 
 import csv
+import html
 import io
 import json
 import re
@@ -12,14 +13,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
+from urllib.parse import urljoin
 
 import polars as pl
 
+from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
 from nqtm.sources import limits
 from nqtm.sources.columns import date_cells
 from nqtm.sources.dates import MOMENT, read_dates
-from nqtm.sources.files import decode, unpack
+from nqtm.sources.files import unpack
 from nqtm.sources.formats import read_documents
 from nqtm.sources.headlines import Batch, Reading, headline_ids, read_texts
 from nqtm.sources.table import Table, as_text
@@ -27,7 +31,7 @@ from nqtm.sources.urls import feed_identity, is_web
 from nqtm.store.manifest import EarlierReading
 
 _PLACE = ["part", "line", "nth"]
-_FORMER = pl.Schema({"former": pl.String(), "part": pl.String(), "line": pl.Int64(), "nth": pl.Int64()})
+_FORMER = pl.Schema({"former": pl.String, "text": pl.String, "part": pl.String, "line": pl.Int64, "nth": pl.Int64})
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Content:
 
 
 def former_ids(content: Content, earlier: EarlierReading, now: datetime) -> pl.DataFrame:
-    """Each id that a row may have had, as `former`, with the row's `id` now: null if it is no headline any more."""
+    """Each id that a row may have had, as `former`, with its `text` then and its `id` now: null if it is no headline."""
     tables = list(_tables_then(content, earlier))
     found = [
         _ids(rows, table, content.source)
@@ -57,18 +61,22 @@ def former_ids(content: Content, earlier: EarlierReading, now: datetime) -> pl.D
         for table, batch in zip(content.tables, content.batches, strict=True)
     ]
     former = pl.concat([_FORMER.to_frame(), *found]).unique()
-    return former.join(pl.concat(places), on=_PLACE, how="left").select("former", "id").unique()
+    return former.join(pl.concat(places), on=_PLACE, how="left").select("former", "text", "id").unique()
 
 
 def _tables_then(content: Content, earlier: EarlierReading) -> Iterator[Table]:
-    tables = []
-    with suppress(InputError):  # What the earlier flags cannot read gave no rows.
-        for found in read_documents(content.source, content.data, earlier.options):
-            tables += [found] if isinstance(found, Table) else []
-    yield from tables
+    yield from (tables := _tables(content.source, content.data, earlier.options))
     if earlier.by_first_release:
         with suppress(InputError, csv.Error):
             yield from _tables_of_first_release(content, earlier, tables)
+
+
+def _tables(source: str, data: bytes, options: ReadOptions) -> list[Table]:
+    tables = []
+    with suppress(InputError):  # What the earlier flags cannot read gave no rows.
+        for found in read_documents(source, data, options):
+            tables += [found] if isinstance(found, Table) else []
+    return tables
 
 
 def _as_read(table: Table, reading: Reading, earlier: EarlierReading, now: datetime) -> Iterator[pl.DataFrame]:
@@ -112,13 +120,16 @@ def _places(table: Table) -> pl.DataFrame:
 def _ids(rows: pl.DataFrame, table: Table, source: str) -> pl.DataFrame:
     rows = rows.drop_nulls("text")
     feed = None if table.feed is None else feed_identity(source) if is_web(source) else table.feed or source
-    return rows.select(headline_ids(rows, feed).alias("former"), *_PLACE)
+    return rows.select(headline_ids(rows, feed).alias("former"), "text", *_PLACE)
 
 
 # What release 0.1.0 read otherwise than later ones do.
 
 _DELIMITERS = {"CSV": ",", "CSV with semicolons": ";", "TSV": "\t", "CSV with bars": "|"}
 _AFTER_THE_TIME = r"(\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?).*$"
+_CLIPPED_MARK = rb"""(?m)(?:'|(?:^|(?<=[,"]))(?=[\x98\x9c\xa6][A-Z]))([\x93\x94\x98\x99\x9c\x9d\xa6])"""
+_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)}
+_OPENING = 500
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -142,14 +153,31 @@ def _tables_of_first_release(content: Content, earlier: EarlierReading, tables: 
         reading = readings.get(document.member)
         if reading is None or reading.encoding is None:
             continue
-        text = decode(content.source, document.data, earlier.options.encoding)[0]
         present = next((table for table in tables if table.part == reading.part), None)
-        if reading.is_feed and present:
-            yield from _with_other_links(present, text)
-        elif reading.format == "plain lines":
-            yield _plain_lines(text, reading, present)
-        elif reading.format in _DELIMITERS:
-            yield _every_line(text, reading)
+        for text in _texts_of_first_release(document.data, reading.encoding):
+            table = present
+            if {reading.encoding, present and present.encoding} != {"utf-8"}:
+                for found in _tables(
+                    content.source, text.encode("utf-8-sig"), replace(earlier.options, encoding="utf-8")
+                ):
+                    yield (table := replace(found, part=reading.part))
+            if reading.is_feed and table:
+                yield from _feed_of_first_release(table, text)
+            elif reading.format == "plain lines":
+                yield _plain_lines(text, reading, table)
+            elif reading.format in _DELIMITERS:
+                yield _every_line(text, reading)
+
+
+def _texts_of_first_release(data: bytes, encoding: str) -> set[str]:
+    """It took stray bytes for Windows-1252, also among UTF-8, and mended quotation marks that had lost two bytes."""
+    if encoding != "utf-8" and b"'\x9d" in data:
+        data = re.sub(_CLIPPED_MARK, b"\xe2\x80\\1", data)
+    texts = set()
+    for name in ("utf-8", "cp1252") if "1252" in encoding else (encoding,):
+        with suppress(LookupError, UnicodeError):
+            texts.add(data.decode(name, "surrogateescape").translate(_STRAY_BYTES).lstrip("\ufeff"))
+    return texts
 
 
 def _plain_lines(text: str, reading: Reading, present: Table | None) -> Table:
@@ -195,10 +223,46 @@ def _every_line(text: str, reading: Reading) -> Table:
     return replace(table, part=reading.part, lines=pl.Series(lines[: table.cells.height], dtype=pl.Int64))
 
 
-def _with_other_links(feed: Table, text: str) -> Iterator[Table]:
-    """It dropped a relative link, and took the text of an enclosure's link for the entry's."""
-    yield replace(feed, cells=feed.cells.with_columns(link=pl.lit(None, pl.String)))
-    entries = re.split(r"<(?:item|entry)[\s>]", text)[1:]
-    if len(entries) == feed.cells.height:
-        links = [["", *re.findall(r"<link\b[^<>]*>\s*(https?://[^<\s]+)", entry)][-1] for entry in entries]
-        yield replace(feed, cells=feed.cells.with_columns(link=pl.Series(links, dtype=pl.String)))
+def _feed_of_first_release(feed: Table, text: str) -> Iterator[Table]:
+    """It kept a title's markup, stripped what only looked like it, and knew nothing of where a feed was found."""
+    with suppress(Exception):  # feedparser lets all kinds through. What broke it gave no rows.
+        home, entries = _json_entries(text) if feed.format == "JSON Feed" else _xml_entries(text)
+        titles = pl.Series([str(title or _opening(content)) for title, content, _ in entries], dtype=pl.String)
+        links = [urljoin(home, link) if link and isinstance(link, str) else home for *_, link in entries]
+        own = pl.Series([None if link.rstrip("/") == home.rstrip("/") else link for link in links], dtype=pl.String)
+        if len(entries) == feed.cells.height:
+            yield replace(feed, cells=feed.cells.with_columns(title=titles, link=own))
+
+
+def _json_entries(text: str) -> tuple[str, list[tuple[Any, Any, Any]]]:
+    feed = json.loads(text)
+    return str(feed.get("home_page_url") or ""), [
+        (
+            item.get("title"),
+            item.get("summary") or item.get("content_text") or item.get("content_html"),
+            item.get("url") or item.get("external_url"),
+        )
+        for item in (item if isinstance(item, dict) else {} for item in feed["items"])
+    ]
+
+
+def _xml_entries(text: str) -> tuple[str, list[tuple[Any, Any, Any]]]:
+    import feedparser
+
+    # Without its prolog it declares no entities.
+    body = io.BytesIO("".join(re.split(r"(?i)(<(?:[\w.-]+:)?(?:rss|feed|rdf)\b)", text, maxsplit=1)[1:]).encode())
+    headers = {"content-type": "application/xml; charset=utf-8"}
+    feed, entries = (
+        feedparser.parse(body, response_headers=headers, sanitize_html=False, resolve_relative_uris=False),
+        [],
+    )
+    for entry in feed.entries:
+        title = entry.get("title") or ""
+        is_escaped = "html" in entry.get("title_detail", {}).get("type", "") and "<" not in title
+        entries.append((html.unescape(title) if is_escaped else title, entry.get("summary"), entry.get("link")))
+    return str(feed.feed.get("link") or ""), entries
+
+
+def _opening(content: Any) -> str:
+    text = " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", content)).split()) if isinstance(content, str) else ""
+    return text if len(text) <= _OPENING else text[:_OPENING].rsplit(" ", 1)[0]

@@ -15,7 +15,8 @@ from nqtm.store.ingest import ingest
 from nqtm.store.parts import HEADLINES
 from nqtm.workspace import Workspace
 
-FOLDER = Path(__file__).parents[1] / "sources" / "cases"
+FOLDERS = Path(__file__).parents[1] / "sources" / "cases", Path(__file__).with_name("misread")
+FILES = {path.name: path for folder in FOLDERS for path in folder.iterdir()}
 STORED = json.loads(Path(__file__).with_name("misread.json").read_bytes())
 THEN = datetime(2025, 1, 1, tzinfo=UTC)
 NEW = "Swans nest by the old mill"
@@ -34,6 +35,10 @@ MORE = {
     "unread_dates.csv": ("\n", f"\n{NEW},2024-03-17 10:00\n"),
     "version_as_date.csv": ("\n", f"\n{NEW},2,4.2.14,2024-03-17 09:00:00\n"),
     "zone_in_brackets.csv": ("\n", f"\n{NEW},2024-03-17 02:10 (UTC+8)\n"),
+    "clipped_marks.csv": ("\n", f"\n{NEW},https://a.test/4\n"),
+    "seven_bit.csv": ("\n", f"\n{NEW}\n"),
+    "html_titles.atom": ("</feed>", f"<entry><title>{NEW}</title><id>2</id></entry></feed>"),
+    "plain_content.json": ("\n]", f',\n{{"id": "2", "content_text": "{NEW}"}}\n]'),
 }
 # A row to forget: words of it as it was stored, and as it is read now.
 FORGOTTEN = {
@@ -46,9 +51,9 @@ FORGOTTEN = {
 
 def grown(name):
     if name in MORE:
-        start, _, end = (FOLDER / name).read_text(encoding="utf-8").rpartition(MORE[name][0])
-        return f"{start}{MORE[name][1]}{end}".encode()
-    with zipfile.ZipFile(FOLDER / name) as old, zipfile.ZipFile(packed := io.BytesIO(), "w") as new:
+        start, _, end = FILES[name].read_bytes().rpartition(MORE[name][0].encode())
+        return start + MORE[name][1].encode() + end
+    with zipfile.ZipFile(FILES[name]) as old, zipfile.ZipFile(packed := io.BytesIO(), "w") as new:
         for member in old.namelist():
             text = old.read(member).decode()
             last = text.splitlines()[-1].partition(",")[2]

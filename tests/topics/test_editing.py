@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from nqtm import InputError
 from nqtm.inference.predictor import Topic
 from nqtm.topics.editing import UndoableEdits as Edits
-from nqtm.topics.editing import change_edits, merged, named, read_edits
+from nqtm.topics.editing import change_edits, hidden, merged, named, read_edits, unmerged
 from nqtm.workspace import Workspace
 
 TOPICS = [Topic(number, f"topic {number}", [f"word{number}"], number + 1, []) for number in range(6)]

@@ -40,7 +40,8 @@ def test_ids_and_names_outlast_the_whole_registry(released, retrain, tmp_path):
     before = names(released)
     # In another place, since MLflow keeps the deleted database open.
     shutil.copytree(released.workspace, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow"))
-    assert not (released := Project(tmp_path / "copy")).status().ok
+    released = Project(tmp_path / "copy")
+    assert not released.status().ok
     with pytest.raises(InputError, match="for good: `nqtm run`"):
         released.repair()
     assert retrain(released).status == "promoted" and released.status().ok
