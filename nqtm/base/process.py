@@ -33,7 +33,10 @@ def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
     if not issubclass(dropped.exc_type, KeyboardInterrupt):
         sys.__unraisablehook__(dropped)
     elif main.is_alive():  # Otherwise the process is ending already.
-        timer = threading.Timer(_DELAY, signal.pthread_kill, (main.ident, signal.SIGINT))
+        if hasattr(signal, "pthread_kill"):  # It also ends a wait of the main thread. Windows has none.
+            timer = threading.Timer(_DELAY, signal.pthread_kill, (main.ident, signal.SIGINT))
+        else:
+            timer = threading.Timer(_DELAY, signal.raise_signal, (signal.SIGINT,))
         timer.daemon = True
         timer.start()
 
