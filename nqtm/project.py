@@ -30,9 +30,10 @@ from nqtm.store import selection
 from nqtm.store import sources as saved
 from nqtm.store.demo import demo_file
 from nqtm.store.headlines import Store
+from nqtm.store.outputs import require_nothing_lost
 from nqtm.store.results import IngestResult
 from nqtm.topics import editing
-from nqtm.topics.assignments import in_topic
+from nqtm.topics.assignments import in_topic, retired_topics
 from nqtm.topics.labelling import label_texts
 from nqtm.tracking import champion
 from nqtm.workspace import Workspace
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from nqtm.retraining.report import ReportFile
     from nqtm.retraining.sweep import Sweep
     from nqtm.tracking.registry import Registry, VersionSummary
+    from nqtm.tracking.repair import Repaired
     from nqtm.tracking.retention import Collected
 
 # A file, a folder, a glob or a URL, or several.
@@ -131,10 +133,11 @@ class Project:
         `search` keeps those that have it in their name or words. `output` is a file to write their words to.
         """
         stored = champion.stored_version(self._workspace, self.settings(), model_version)
-        topics = editing.shown_topics(stored.folder, stored.version.number, self._edits(), search)
+        topics = editing.shown_topics(self._workspace, stored.folder, stored.version.number, search)
         if output:
             from nqtm.evaluation import write_topics
 
+            require_nothing_lost(self._workspace, output)
             write_topics([topic.words for topic in topics], output)
         return topics
 
@@ -154,6 +157,7 @@ class Project:
         """
         if output:
             check_output(Path(output))
+        rows = None
         if isinstance(texts, str | os.PathLike):
             if (
                 isinstance(texts, str)
@@ -169,10 +173,13 @@ class Project:
                 table = (column := as_texts(texts)).to_frame()
             except ValueError as error:
                 raise InputError(str(error)) from None
+        if output:
+            require_nothing_lost(self._workspace, output, rows)
         stored = champion.stored_version(self._workspace, self.settings(), model_version)
         share = self._workspace.settings(outliers=options["outliers"]).outliers if "outliers" in options else None
         labels = label_texts(stored.folder, self._edits(), column, share)
-        written = f" Written to {output}, as {', '.join(write_table(table, labels, Path(output)))}." if output else ""
+        added = write_table(table, labels, Path(output).expanduser(), rows.parts if rows else ()) if output else []
+        written = f" Written to {output}, as {', '.join(added)}." if output else ""
         counts = f"{labels['topic'].count():,} of {len(labels):,}"
         logging.getLogger(__name__).info(
             "Version %d gave a topic to %s rows.%s", stored.version.number, counts, written
@@ -198,6 +205,7 @@ class Project:
         """Write a report on the champion: one HTML file that works offline."""
         from nqtm.retraining.report import write_report
 
+        require_nothing_lost(self._workspace, output)
         self._catch_up()
         return write_report(self._workspace, self.settings(), model_version, Path(output))
 
@@ -226,7 +234,7 @@ class Project:
 
         With `rejected`, the rows that could not be used.
         """
-        rows = self._selected(topic, rejected, options).drop(("text", "published") if rejected else "estimated")
+        rows = self._selected(topic, rejected, options).drop("estimated", strict=False)
         return (rows.tail(limit) if limit > 0 else rows).collect()
 
     @taking(declared.SELECTING)
@@ -279,7 +287,7 @@ class Project:
             return Records(registry.summaries())
 
     def promote(self, version: int) -> int:
-        """Make a version the champion, and return its number. This also ends the hold of a rollback."""
+        """Make a version the champion, with its settings, and return its number. This ends the hold of a rollback."""
         with self._registry() as registry:
             chosen = registry.get(version)
             with self._workspace.lock("pipeline"):  # A run in progress judges its model against the present champion.
@@ -320,6 +328,12 @@ class Project:
         from nqtm.deployments.status import read_status
 
         return read_status(self._workspace, self.settings(), parse_span(max_age, "max_age") if max_age else None)
+
+    def repair(self) -> "Repaired":
+        """Mend what `status` finds missing or damaged in the store, the assignments or the registry."""
+        from nqtm.tracking.repair import repair
+
+        return repair(self._workspace, self.settings())
 
     @taking(declared.KEEPING)
     def gc(self, *, all_caches: bool = False, dry_run: bool = False, **options: Any) -> "Collected":
@@ -427,7 +441,9 @@ class Project:
         store = Store(self._workspace)
         if topic is None:
             self._catch_up()
-            rows = store.rejected().with_columns(text="row", published=None) if rejected else store.scan()
+            if rejected:
+                return selection.selected_rejected(store, selecting(options))
+            rows = store.scan()
         elif rejected:
             raise InputError("Rejected rows have no topic: give `rejected` or `topic`, not both.")
         else:
@@ -435,11 +451,14 @@ class Project:
             rows = in_topic(self._workspace, topic)
         return rows.filter(selection.condition(selecting(options), store))
 
-    def _edit(self, ids: int | Iterable[int], change: Callable[[Edits, list[int]], Edits]) -> Records[editing.Edited]:
+    def _edit(
+        self, ids: int | Iterable[int], change: Callable[[editing.UndoableEdits, list[int]], editing.UndoableEdits]
+    ) -> Records[editing.Edited]:
         topics = [int(topic) for topic in ids] if isinstance(ids, Iterable) else [int(ids)]
+        known = read_topics(champion.stored_version(self._workspace, self.settings(), None).folder)
         with self._registry() as registry:
-            known = read_topics(registry.fetch(registry.get()).folder)
-            edited = editing.change_edits(self._workspace, known, topics, lambda edits: change(edits, topics))
+            retired = retired_topics(self._workspace, [topic.id for topic in known])
+            edited = editing.change_edits(self._workspace, known, topics, lambda edits: change(edits, topics), retired)
             champion.update_champion(registry)
         return edited
 

@@ -2,9 +2,10 @@
 
 import contextlib
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 
@@ -29,6 +30,7 @@ def read_delimited(name: str, text: str, options: ReadOptions, needs_header: boo
     if "\r" in text:
         text = re.sub(r"\r*\n|\r", "\n", text)
     lines = text.removesuffix("\n").split("\n") if text else []
+    lines = _with_double_quotes(lines) or lines
     separator: str | None
     if lines and (told := re.fullmatch(r'"?sep=(.)"?\W*', lines[0])):
         separator, lines[0] = told[1], ""
@@ -39,6 +41,28 @@ def read_delimited(name: str, text: str, options: ReadOptions, needs_header: boo
             lines.pop()
         return _one_column(lines, options)
     return find_table(_grid(name, lines, separator), options, ragged=True)
+
+
+def _with_double_quotes(lines: list[str]) -> list[str] | None:
+    """The lines of a table whose cells are in single quotes, if reading them so makes its rows more alike."""
+
+    def evenness(rows: Iterable[list[str]]) -> float:
+        widths = Counter(map(len, filter(None, rows)))
+        return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
+
+    for cut in _SEPARATORS:
+        if (
+            any(cut in line for line in lines[:20])
+            and pl.Series(lines).str.contains(f"(^|[{cut}])'.*'([{cut}]|$)").any()
+        ):
+            with contextlib.suppress(csv.Error):
+                rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=cut, quotechar="'", strict=True))
+                wholly = re.fullmatch(f"'[^']*'([{cut}]'[^']*')+", lines[0])
+                usual = 0 if wholly else evenness(cells for _, cells in _records(lines, cut))
+                if evenness(rows) > max(0.5, usual):
+                    csv.writer(file := io.StringIO(), delimiter=cut, lineterminator="\n").writerows(rows)
+                    return file.getvalue().removesuffix("\n").split("\n")
+    return None
 
 
 def _find_separator(lines: Sequence[str], options: ReadOptions, needs_header: bool) -> str | None:
@@ -80,6 +104,7 @@ def _is_prose(rows: Sequence[Sequence[str]], separator: str) -> bool:
     natural = sum(
         right[:1].isspace() or (left[-1:].isdigit() and bool(re.match(r"\d{3}\b", right))) for left, right in cuts
     )
+    rows = rows[3:] if len(rows) > 5 else rows  # Below any header.
     columns = zip(*rows, strict=False)
     has_values = len(rows) > 2 and any(sum(is_value(cell.strip()) for cell in c) >= 0.8 * len(rows) for c in columns)
     return natural >= 0.8 * len(cuts) and not has_values

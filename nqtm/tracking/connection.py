@@ -1,27 +1,29 @@
 """Reaching the MLflow store that a workspace uses. An embedded one is created, upgraded, and mended after a move."""
 
+import atexit
 import logging
 import os
 import sqlite3
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from urllib.parse import unquote, urlsplit
 
 import mlflow
-import mlflow.db
-from alembic.util import CommandError
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
-from nqtm.base.files import replacing
+from nqtm.base.files import remove, replacing
 from nqtm.errors import InputError, ServiceError
 from nqtm.sources.urls import is_web, redact
-from nqtm.tracking.location import database_file, has_store, no_model, remote_uri
+from nqtm.tracking.location import database_file, has_store, no_model, registry_stamp, remote_uri
 from nqtm.workspace import Workspace
 from nqtm.workspace.databases import CHECKED_BY, note_check, write_empty_database
 from nqtm.workspace.settings import Settings
@@ -94,12 +96,14 @@ def _without_tracebacks() -> Iterator[None]:
     def keep(record: logging.LogRecord) -> bool:
         return not record.exc_info
 
-    logger = logging.getLogger("mlflow.store.db.utils")
-    logger.addFilter(keep)
+    handlers = list(logging.getLogger("mlflow").handlers)
+    for handler in handlers:
+        handler.addFilter(keep)
     try:
         yield
     finally:
-        logger.removeFilter(keep)
+        for handler in handlers:
+            handler.removeFilter(keep)
 
 
 # Where MLflow keeps absolute addresses of artifacts.
@@ -122,6 +126,8 @@ def embedded_uri(workspace: Workspace) -> str:
 def open_database(workspace: Workspace) -> str:
     """Make the embedded store ready for this MLflow and this place, and return its URI."""
     database = database_file(workspace)
+    if workspace.is_read_only():
+        return _uri(_readable_copy(workspace, registry_stamp(workspace, "")))
     with workspace.lock("mlflow"):
         if not database.exists():
             write_empty_database("mlflow", database)
@@ -129,6 +135,19 @@ def open_database(workspace: Workspace) -> str:
             _migrate(database)
         _relocate(database, artifact_root(workspace))
     return _uri(database)
+
+
+@lru_cache(maxsize=4)
+def _readable_copy(workspace: Workspace, stamp: str | None) -> Path:
+    """MLflow writes to a database as it opens it, and this one may also need an upgrade or new addresses."""
+    copy = Path(mkdtemp(prefix="nqtm-")) / "mlflow.db"
+    atexit.register(remove, copy.parent)
+    _revision(database_file(workspace))
+    _copy(database_file(workspace), copy)
+    if _checked_by(copy) != mlflow.__version__:
+        _migrate(copy)
+    _relocate(copy, artifact_root(workspace))
+    return copy
 
 
 def _uri(database: Path) -> str:
@@ -155,12 +174,18 @@ def _migrate(database: Path) -> None:
     """Migrate a copy, since a migration that is cut short leaves a database broken for good."""
     before = _revision(database)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        write_empty_database("mlflow", empty := Path(scratch) / "empty.db")
+        if (_checked_by(empty), _revision(empty)) == (mlflow.__version__, before):  # This spares starting a process.
+            return note_check(database, mlflow.__version__)
         copy = Path(scratch) / database.name
         _copy(database, copy)
-        try:
-            mlflow.db.commands.main(["upgrade", _uri(copy)], standalone_mode=False)  # As `mlflow db upgrade`.
-        except CommandError:
-            raise InputError(f"{database} is from a newer MLflow than {mlflow.__version__}: upgrade MLflow.") from None
+        command = [sys.executable, "-m", "mlflow", "db", "upgrade", _uri(copy)]
+        upgrade = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace")
+        if upgrade.returncode:
+            cause = upgrade.stderr.strip().rpartition("\n")[2]
+            if before in cause:  # It knows of no such revision.
+                raise InputError(f"{database} is from a newer MLflow than {mlflow.__version__}: upgrade MLflow.")
+            raise ServiceError(f"MLflow could not upgrade a copy of {database}, which is as it was: {cause}")
         if before == _revision(copy):  # A server may have the file open, so it is not replaced for nothing.
             return note_check(database, mlflow.__version__)
         _copy(database, database.with_suffix(f".{before}.backup"))
