@@ -18,7 +18,7 @@ def test_what_prefect_refuses_is_refused(name, value):
 
 def test_and_is_not_saved(tmp_path):
     with pytest.raises(InputError, match="Prefect refuses"):
-        Project(tmp_path / "workspace").schedule(retrain="0 6 15W * *")
+        Project(tmp_path / "workspace").schedule(retrain="R * * * *")
     assert not list(tmp_path.iterdir())
 
 

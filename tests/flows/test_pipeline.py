@@ -216,3 +216,9 @@ def test_a_source_that_fails_is_named_and_the_webhook_hears_once(new_workspace, 
     assert last_entry(new_workspace, "poll").message == "Added 0 headlines. Of the sources, 1 failed."
     with pytest.raises(ServiceError, match=r"no headlines, and a source failed. .*/no/such/feed.xml"):
         run(new_workspace)[0].result()
+
+
+def test_a_run_fails_if_all_that_it_names_do(trained_workspace, tmp_path):
+    (listed := tmp_path / "list.opml").write_text('<opml><outline xmlUrl="/no/such/feed.xml"/></opml>')
+    with pytest.raises(ServiceError, match=r"was named has failed.*/no/such/feed.xml"):
+        run(trained_workspace, listed)[0].result()
