@@ -85,6 +85,21 @@ class SettingOptions:
     sources: Annotated[
         tuple[str, ...], Help("What each poll and each run reads.", "a list of files, folders, globs and URLs")
     ] = ()
+    keep_columns: Annotated[
+        tuple[str, ...],
+        Help(
+            "Columns to store beside numbers and those of few values, apart by commas; or all, none or auto.",
+            "a list of columns' names, or all, none or auto",
+        ),
+    ] = ()
+    naming_url: Annotated[
+        str,
+        Help(
+            "For name --suggest: an OpenAI-compatible API, such as http://localhost:11434/v1.",
+            "an http or https URL with no password in it, or empty for none",
+        ),
+    ] = ""
+    naming_model: Annotated[str, Help("For name --suggest: the language model's name there.", "a name")] = ""
     experiment: Annotated[str, MinLen(1), Help("The MLflow experiment that holds the runs.", "a name")] = "nqtm"
     model_name: Annotated[str, MinLen(1), Help("The model's name in MLflow's registry.", _NAME)] = "nqtm"
     poll: Annotated[
@@ -188,6 +203,7 @@ _FIRST_TRAINING, LATER_TRAINING = ("topics", "preset", "seed", *GRID_TRAINING), 
 TRAINING = (*_FIRST_TRAINING, *LATER_TRAINING)
 RUN = (*_FIRST_TRAINING, *READING, "fresh", "demo", *LATER_TRAINING)
 BACKFILL = (*TRAINING, *READING)
+COLUMNS = ("keep_columns",)  # It is saved before a flow starts, and so is none of the flow's parameters.
 WORD_LISTS = ("stop_words", "keep_words")
 PREDICTING = ("text_column", "sheet", "encoding", "outliers")
 KEEPING = ("keep_versions", "keep_days")

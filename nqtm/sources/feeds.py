@@ -61,6 +61,7 @@ def read_xml_feed(name: str, text: str, url: str | None) -> Table:
             entry.get("published") or dict(entry).get("updated") or entry.get("created"),
             _xml_link(entry),
             entry.get("id"),
+            [tag.get("label") or tag.get("term") for tag in entry.get("tags", [])],
         )
         for entry in feed.entries
     ]
@@ -82,6 +83,7 @@ def read_json_feed(feed: dict[str, Any], url: str | None) -> Table:
             item.get("date_published") or item.get("date_modified"),
             item.get("url") or item.get("external_url"),
             item.get("id"),
+            item.get("tags"),
         )
         for item in items
     ]
@@ -125,13 +127,15 @@ def _opening(content: Any) -> str:
     return text if len(text) <= _UNTITLED_CHARACTERS else text[:_UNTITLED_CHARACTERS].rsplit(" ", 1)[0]
 
 
-def _table(entries: list[tuple[Any, Any, Any, Any]], kind: str, title: Any, home: Any, url: str | None) -> Table:
+def _table(entries: list[tuple[Any, ...]], kind: str, title: Any, home: Any, url: str | None) -> Table:
     home = str(home or "")
-    texts, dates, links, ids = ([entry[position] for entry in entries] for position in range(4))
+    texts, dates, links, ids, tags = ([entry[position] for entry in entries] for position in range(5))
     links = [_own_link(home, without_credentials(url) if url else home, link) for link in links]
     columns = {"title": texts, "published": dates, "link": links, "id": ids}
     cells = pl.DataFrame([text_column(name, values) for name, values in columns.items()])
-    return replace(Table.numbered(cells, kind), feed=f"{home} {title or ''}".strip())
+    lists = [text_column("", own if isinstance(own, list) else [own]).to_list() for own in tags]
+    categories = pl.Series("category", lists, dtype=pl.List(pl.String))
+    return replace(Table.numbered(cells, kind), feed=f"{home} {title or ''}".strip(), categories=categories)
 
 
 def _own_link(home: str, base: str, link: Any) -> str | None:

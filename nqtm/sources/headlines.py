@@ -32,11 +32,15 @@ class Reading(Record):
 
 @dataclass(frozen=True)
 class Batch:
-    """`headlines` has id, text, published, url, label, doubt and given; `rejected` has part, line, reason and row."""
+    """`headlines` has id, text, published, url, label, doubt and given; `rejected` has part, line, reason and row.
+
+    `others` has the table's other columns, for the same rows as `headlines`.
+    """
 
     headlines: pl.DataFrame
     rejected: pl.DataFrame
     reading: Reading
+    others: pl.DataFrame
 
 
 def read_texts(table: Table, column: str) -> pl.DataFrame:
@@ -87,7 +91,21 @@ def read_headlines(source: str, table: Table, options: ReadOptions, now: datetim
     headlines = headlines.select(
         headline_ids(headlines, feed), "text", published.alias("published"), "url", "label", "doubt", "given"
     )
-    return Batch(headlines, _rejected(table, rows["reason"], source), reading)
+    return Batch(headlines, _rejected(table, rows["reason"], source), reading, _others(table, columns, usable, source))
+
+
+def _others(table: Table, columns: Columns, usable: pl.Series, source: str) -> pl.DataFrame:
+    taken = {columns.text, columns.url, *columns.date}
+    others = [column for column in table.cells if column.name not in taken]
+    if table.categories is not None:
+        others = [table.categories]
+    return pl.DataFrame(
+        {
+            column.name: (_without_secrets(cells, source) if cells.dtype == pl.String else cells).filter(usable)
+            for column in others
+            if (cells := column.alias("cell")).count()
+        }
+    )
 
 
 def _column(table: Table, column: str | None, source: str) -> pl.Series:

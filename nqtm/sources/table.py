@@ -39,6 +39,8 @@ class Table:
     notes: tuple[str, ...] = ()
     sheet_as: Callable[[str], Any] | None = None
     """A workbook's whole sheet from fastexcel, with its cells as the type that is named."""
+    categories: pl.Series | None = None
+    """A list for each entry of a feed."""
 
     @classmethod
     def numbered(cls, cells: pl.DataFrame, format: str, has_header: bool = True) -> "Table":

@@ -25,6 +25,10 @@ class Store:
         """Every headline, in the order in which they came."""
         return self._snapshot(lambda manifest: [part.file for part in manifest.parts], HEADLINES)
 
+    def with_columns(self) -> pl.LazyFrame:
+        """The same with the user's own columns, whose names start with `OWN`."""
+        return self._snapshot(lambda manifest: [part.file for part in manifest.parts], None)
+
     def in_time(self) -> pl.LazyFrame:
         """The same, for whatever goes by dates: a headline with a lone far date counts as undated."""
         headlines = self.scan()
@@ -46,7 +50,7 @@ class Store:
             return headlines
         return headlines.filter((pl.col("published") > newest - timedelta(days=days)).fill_null(True))
 
-    def _snapshot(self, files: Callable[[Manifest], Sequence[str | None]], schema: pl.Schema) -> pl.LazyFrame:
+    def _snapshot(self, files: Callable[[Manifest], Sequence[str | None]], schema: pl.Schema | None) -> pl.LazyFrame:
         folder = self.workspace.store
         while True:
             listed = files(manifest := read_manifest(folder))

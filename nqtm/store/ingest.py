@@ -2,23 +2,26 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 
+from nqtm.base.nearest import nearest
 from nqtm.base.options import ReadOptions
 from nqtm.base.progress import progress
 from nqtm.errors import InputError
 from nqtm.sources import limits
+from nqtm.sources.column_names import same
 from nqtm.sources.download import Download, DownloadError, download_all
 from nqtm.sources.files import absolute, locate, read_file
 from nqtm.sources.formats import FeedList, read_documents
 from nqtm.sources.headlines import Reading, read_headlines
 from nqtm.sources.table import NoHeadlinesError, Table
 from nqtm.sources.urls import Validators, is_url, is_web, redact
+from nqtm.store.column_choice import ALL, AUTO, NONE, choose_columns
 from nqtm.store.manifest import EarlierReading, Origin, origin_key
 from nqtm.store.merging import Merger
 from nqtm.store.rereading import Content, former_ids
@@ -37,11 +40,13 @@ def ingest(
     options: ReadOptions = _NO_FLAGS,
     saved: Sequence[str] = (),
     restore: bool = False,
+    keep_columns: Sequence[str] | None = None,
 ) -> IngestResult:
     """Add the headlines of the `sources` that the user named, and of the `saved` ones, all or nothing.
 
     `options` are for the named sources alone. Any other is read as it was last time. A named file that cannot be read
     raises InputError; a URL or a saved source that fails is only reported. `restore` lets forgotten headlines back in.
+    `keep_columns` stands in for the setting, and must name columns that are there.
     """
     named = list(dict.fromkeys(map(absolute, sources)))
     for source in named:
@@ -49,8 +54,16 @@ def ingest(
             locate(source)  # Before the lock, so that a slip of the finger creates no workspace.
     wanted = [_Wanted(source, options, named=True) for source in named]
     wanted += [_Wanted(anchored(source, workspace), _NO_FLAGS, named=False) for source in saved]
+    keep = tuple(workspace.settings().keep_columns if keep_columns is None else keep_columns)
     with changing(workspace) as transaction:
-        return _Ingest(workspace, transaction, restore).run(wanted)
+        result = _Ingest(workspace, transaction, restore, keep).run(wanted)
+        known = transaction.manifest.columns
+        for name in keep:
+            if name.casefold() not in (ALL, AUTO, NONE) and not any(name == k or same(name, k) for k in known):
+                result.notes.append(f"`keep_columns` names {name!r}, which no source has: {nearest(name, known)}.")
+        if result.notes and keep_columns is not None and not result.failures:
+            raise InputError(result.notes[0])
+        return result
 
 
 @dataclass(frozen=True)
@@ -63,7 +76,8 @@ class _Wanted:
 
 
 class _Ingest:
-    def __init__(self, workspace: Workspace, transaction: Transaction, restore: bool) -> None:
+    def __init__(self, workspace: Workspace, transaction: Transaction, restore: bool, keep: tuple[str, ...]) -> None:
+        self.keep = keep
         self.workspace, self.manifest, self.restore = workspace, transaction.manifest, restore
         self.transaction, self.now = transaction, datetime.now(UTC)
         self.merger = Merger(transaction, self.manifest.ingests + 1, self.now, restore)
@@ -140,7 +154,7 @@ class _Ingest:
         except OSError as error:
             raise InputError(f"Cannot read {path} ({error.strerror}): check the path and its permissions.") from None
         stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}" if path.is_file() else None
-        unchanged = stamp is not None and stamp == origin.stamp and self._may_skip(item)
+        unchanged = stamp is not None and stamp == origin.stamp and self._needs_no_content(item)
         self._take(item, None if unchanged else read_file(path))
         origin.stamp = stamp
 
@@ -148,7 +162,7 @@ class _Ingest:
         items = {item.source: item for item in reversed(urls) if item.source not in self.seen}
         items = {item.source: items[item.source] for item in urls if item.source in items}
         due = {
-            url: self._origin(item).validators if self._may_skip(item) else Validators()
+            url: self._origin(item).validators if self._needs_no_content(item) else Validators()
             for url, item in items.items()
             if (self._origin(item).not_before or self.now) <= self.now
         }
@@ -175,12 +189,29 @@ class _Ingest:
         may_restore = self.restore or (item.named and origin.held_back)
         return origin.unchanged_is_enough and item.options in (_NO_FLAGS, origin.options) and not may_restore
 
+    def _needs_no_content(self, item: _Wanted) -> bool:
+        return self._may_skip(item) and self._origin(item).keep_columns == self.keep
+
+    def _fill(self, item: _Wanted, data: bytes, reply: Download | None, report: SourceReport) -> None:
+        """Of a source that is as it was, take only the columns that the setting keeps now."""
+        origin, former = self._origin(item), None
+        origin.keep_columns = self.keep
+        with suppress(InputError):  # What only an earlier release could read stays as that read it.
+            content = self._read(item, data, origin.options, reply)[0]
+            if origin.by_first_release:
+                then = origin.model_dump(include={"options", "readings", "by_first_release"})
+                former = former_ids(content, EarlierReading(**then, until=0), self.now)
+            own = choose_columns(content.batches, self.keep, self.manifest.columns)
+            report.columns, report.filled = own.choices, self.merger.fill(content.batches, own, former)
+
     def _take(self, item: _Wanted, data: bytes | None, reply: Download | None = None) -> None:
         """Take in a file's or a URL's content, which is None if it is known to be as before."""
         origin = self._origin(item)
         digest = origin.digest if data is None else hashlib.sha256(data).hexdigest()
         if data is None or (digest == origin.digest and self._may_skip(item)):
             self.reports.append(SourceReport(source=origin.source, status="unchanged", readings=origin.readings))
+            if data is not None and origin.keep_columns != self.keep:
+                self._fill(item, data, reply, self.reports[-1])
             return
         # A file that was moved or copied is still the same file.
         twins = [other for other in self.manifest.origins.values() if other.digest == digest and other.readings]
@@ -191,7 +222,8 @@ class _Ingest:
         readings = [batch.reading for batch in content.batches]
         if readings:
             withdrawn = self._replace(item, content, options, earlier, twins) if earlier else 0
-            report = self.merger.add(origin.source, content.batches, item.named)
+            own = choose_columns(content.batches, self.keep, self.manifest.columns)
+            report = self.merger.add(origin.source, content.batches, own, item.named)
             report.replaced += withdrawn
             if origin.readings and not withdrawn:  # The user has seen how this source is read.
                 report.examples = []
@@ -202,7 +234,7 @@ class _Ingest:
         self.reports += [SourceReport(source=origin.source, status="skipped", error=str(e)) for e in passed_over]
         self.urls += [_Wanted(address, _NO_FLAGS, item.named, origin) for address in addresses]
         origin.options, origin.readings, origin.digest = options, readings, digest
-        origin.by_first_release = False
+        origin.by_first_release, origin.keep_columns = False, self.keep
         origin.members = [origin_key(address) for address in addresses]
         origin.unchanged_is_enough = not addresses  # A list's feeds are not stored, since they may hold tokens.
 
@@ -211,7 +243,7 @@ class _Ingest:
     ) -> int:
         """Remove what other readings made of the rows that the file holds now, and return how many headlines."""
         origin, readings = self._origin(item), [batch.reading for batch in content.batches]
-        sources = {same.source for same in (origin, earlier, *twins)}
+        sources = {one.source for one in (origin, earlier, *twins)}
         ways, changed = list(earlier.earlier), _reads_otherwise(earlier, readings, options)
         if changed or earlier.by_first_release:
             then = earlier.model_dump(include={"options", "readings", "by_first_release"})
@@ -228,8 +260,8 @@ class _Ingest:
         origin.earlier = kept[-EARLIER_READINGS:]
         if changed or removed:
             self.merger.drop_rejected(sources)
-            for same in (earlier, *twins):
-                same.options, same.readings, same.earlier = options, readings, origin.earlier
+            for one in (earlier, *twins):
+                one.options, one.readings, one.earlier = options, readings, origin.earlier
         return removed
 
     def _may_come_back(self, way: EarlierReading, content: Content, among: pl.Expr) -> bool:

@@ -14,7 +14,7 @@ from nqtm.errors import InputError
 from nqtm.sources.headlines import Reading
 from nqtm.sources.urls import Validators, is_url
 
-FORMAT = 2
+FORMAT = 3  # It added the user's own columns.
 NAME = "manifest.json"
 SPARE = "manifest.spare.json"  # A copy, for a repair.
 
@@ -55,6 +55,8 @@ class Origin(Record):
     """It was last read by release 0.1.0, which misread some files."""
     earlier: list[EarlierReading] = []
     """Kept while the store may hold rows that they gave and that the file could hold again."""
+    keep_columns: tuple[str, ...] | None = None
+    """The setting that it was last read with. None before format 3, when no columns were kept."""
     stamp: str | None = None
     """A file's size and times, which spare hashing it."""
     digest: str | None = None
@@ -83,6 +85,8 @@ class Manifest(Record):
     checksums: dict[str, int] = {}
     """Each file's CRC-32. Format 1 had none."""
     origins: dict[str, Origin] = {}
+    columns: dict[str, bool] = {}
+    """The names of the columns that sources had, and whether each is of a kind that is kept unasked."""
 
     def files(self) -> list[str]:
         return [*(part.file for part in self.parts), *filter(None, (self.rejected, self.forgotten))]

@@ -7,6 +7,7 @@ import polars as pl
 
 from nqtm.sources.dates import MOMENT
 from nqtm.sources.headlines import Batch
+from nqtm.store.column_choice import Chosen
 from nqtm.store.entries import with_own_ids
 from nqtm.store.forgotten import hashes, hashes_in_rejected
 from nqtm.store.headlines import far_dates
@@ -53,8 +54,8 @@ class Merger:
     def drop_rejected(self, sources: Collection[str]) -> None:
         self.transaction.set_rejected(self.transaction.rejected().filter(~pl.col("source").is_in(list(sources))))
 
-    def add(self, source: str, batches: Sequence[Batch], named: bool) -> SourceReport:
-        rows = pl.concat([self._headlines(batch) for batch in batches])
+    def add(self, source: str, batches: Sequence[Batch], own: Chosen, named: bool) -> SourceReport:
+        rows = pl.concat([self._headlines(batch) for batch in batches]).hstack(own.cells.get_columns())
         rejected = pl.concat([batch.rejected for batch in batches])
         distinct = rows.unique("id", keep="first", maintain_order=True)
         allowed, listed = self._without_forgotten(distinct, rejected, named)
@@ -65,6 +66,8 @@ class Merger:
         if labelled.height:
             self.transaction.remove(pl.col("id").is_in(labelled["id"].implode()))
         new = allowed.join(stored.join(labelled, on="id", how="anti"), on="id", how="anti", maintain_order="left")
+        again = allowed.join(stored, on="id", how="semi").select("id", *own.cells.columns)
+        filled = self.transaction.fill(again, own.left_out) if again.height else 0
         self.transaction.append(
             new.with_columns(
                 ingested=pl.lit(self.now, MOMENT),
@@ -85,11 +88,23 @@ class Merger:
             replaced=labelled.height,
             forgotten=distinct.height - allowed.height,
             bad_dates=doubted.height,
+            filled=filled,
+            columns=own.choices,
             readings=[batch.reading for batch in batches],
             examples=Example.among(new),
             rejections=_troubles(rejected, pl.col("reason"), pl.col("line")),
             date_troubles=_troubles(doubted, pl.col("doubt"), pl.col("given")),
         )
+
+    def fill(self, batches: Sequence[Batch], own: Chosen, former: pl.DataFrame | None) -> int:
+        """Give stored headlines their columns, and add none. `former` has the ids of another reading of these rows."""
+        ids = pl.concat([self._headlines(batch) for batch in batches]).select("id")
+        cells = ids.hstack(own.cells.get_columns())
+        if former is not None:
+            cells = pl.concat(
+                [cells, cells.join(former, on="id").select(pl.col("former").alias("id"), *own.cells.columns)]
+            )
+        return self.transaction.fill(cells.unique("id", keep="first"), own.left_out)
 
     def report_far_dates(self, reports: Sequence[SourceReport]) -> None:
         """Once all sources are in, since a date is far only from the whole store's."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from nqtm.sources.cell_types import widened, widest
 from nqtm.sources.dates import MOMENT
 from nqtm.store.manifest import DamageError, Manifest
 
@@ -25,6 +26,8 @@ HEADLINES = pl.Schema(
         "estimated": pl.Boolean(),
     }
 )
+# After those come the user's own columns, each with this before its name. A file has only those that it has values in.
+OWN = "column:"
 REJECTED = pl.Schema(
     {
         "source": pl.String(),
@@ -50,8 +53,11 @@ FORGOTTEN = pl.Schema(
 )
 
 
-def scan_files(folder: Path, manifest: Manifest, files: Sequence[str | None], schema: pl.Schema) -> pl.LazyFrame:
-    """The files are opened now, so that the frame outlives their removal by a compaction."""
+def scan_files(folder: Path, manifest: Manifest, files: Sequence[str | None], schema: pl.Schema | None) -> pl.LazyFrame:
+    """The files are opened now, so that the frame outlives their removal by a compaction.
+
+    With no `schema` they are headlines, and come with the user's own columns.
+    """
     with contextlib.ExitStack() as stack:
         opened = []
         for file in filter(None, files):
@@ -62,8 +68,30 @@ def scan_files(folder: Path, manifest: Manifest, files: Sequence[str | None], sc
             except FileNotFoundError:
                 raise DamageError(folder / file, "missing") from None
         if not opened:
-            return pl.LazyFrame(schema=schema)
-        return pl.scan_parquet(opened, schema=schema, missing_columns="insert")  # type: ignore[arg-type]
+            return pl.LazyFrame(schema=schema or HEADLINES)
+        if schema is None:
+            return stacked([pl.scan_parquet(file) for file in opened])
+        return pl.scan_parquet(opened, schema=schema, missing_columns="insert", extra_columns="ignore")  # type: ignore[arg-type]
+
+
+def own_names(rows: pl.DataFrame | pl.LazyFrame) -> list[str]:
+    return [name for name in rows.collect_schema() if name.startswith(OWN)]
+
+
+def stacked(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    """One below the other, with every column that any has, in a type that holds all its values."""
+    schemas = [frame.collect_schema() for frame in frames]
+    names = dict.fromkeys(name for schema in schemas for name in schema)
+    wide = {name: widest([schema[name] for schema in schemas if name in schema]) for name in names}
+    alike = [
+        frame.with_columns(widened(pl.col(n), own, wide[n]).alias(n) for n, own in schema.items() if own != wide[n])
+        for frame, schema in zip(frames, schemas, strict=True)
+    ]
+    return pl.concat(alike, how="diagonal")
+
+
+def without_empty(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.drop(name for name in own_names(rows) if not rows[name].count())
 
 
 def fault_of(path: Path, manifest: Manifest) -> str | None:

@@ -7,7 +7,7 @@ import polars as pl
 from nqtm.sources.urls import is_url
 from nqtm.store.ingest import ingest
 from nqtm.store.manifest import NAME, SPARE, DamageError, Manifest, Origin, origin_key, read_manifest
-from nqtm.store.parts import HEADLINES, fault_of, scan_files
+from nqtm.store.parts import fault_of, scan_files
 from nqtm.store.transaction import Transaction, commit, sweep
 from nqtm.workspace import Workspace
 
@@ -91,7 +91,7 @@ def _rebuilt(workspace: Workspace, done: list[str]) -> Manifest:
     manifest.rejected, manifest.forgotten = (files[-1] if files else None for files in (rejected, forgotten))
     transaction = Transaction(folder, manifest)
     rows = (
-        scan_files(folder, manifest, parts, HEADLINES)
+        scan_files(folder, manifest, parts, None)
         .unique("id", keep="last", maintain_order=True)
         .join(transaction.forgotten().lazy(), on="id", how="anti", maintain_order="left")
         .sort("ingest", maintain_order=True)

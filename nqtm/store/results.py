@@ -21,6 +21,17 @@ class Counts(Record):
     """Those of the duplicates that stay out because the user forgot them."""
     bad_dates: int = 0
     """Rows whose date is unreadable, relative or in the future."""
+    filled: int = 0
+    """Headlines that were stored already, and whose columns changed."""
+
+
+class ColumnChoice(Record):
+    """One of a source's other columns. `reason` says why it is not kept."""
+
+    name: str
+    type: str
+    kept: bool
+    reason: str | None
 
 
 class Trouble(Record):
@@ -52,6 +63,7 @@ class SourceReport(Counts):
     error: str | None = None
     readings: list[Reading] = []
     kept_flags: bool = False
+    columns: list[ColumnChoice] = []
     rejections: list[Trouble] = []
     date_troubles: list[Trouble] = []
     examples: list[Example] = []
@@ -68,6 +80,7 @@ class IngestResult(Counts):
     total: int
     """Headlines in the store now."""
     sources: list[SourceReport]
+    notes: list[str] = []
 
     @property
     def failures(self) -> list[str]:

@@ -10,7 +10,18 @@ import polars as pl
 
 from nqtm.base.files import replacing
 from nqtm.store.manifest import FORMAT, NAME, SPARE, Manifest, Part, read_manifest
-from nqtm.store.parts import FORGOTTEN, HEADLINES, REJECTED, checksum, fault_of, scan_files
+from nqtm.store.parts import (
+    FORGOTTEN,
+    HEADLINES,
+    OWN,
+    REJECTED,
+    checksum,
+    fault_of,
+    own_names,
+    scan_files,
+    stacked,
+    without_empty,
+)
 from nqtm.workspace import Workspace
 
 # Parts below this size are merged, once there are this many of them in a row.
@@ -59,25 +70,53 @@ class Transaction:
         while start and parts[start - 1].rows < SMALL_ROWS:
             start -= 1
         if len(parts) - start >= SMALL_PARTS:
-            parts[start:] = self._parts(self._scan([p.file for p in parts[start:]], HEADLINES).collect())
+            parts[start:] = self._parts(self._scan([p.file for p in parts[start:]], None).collect())
 
     def remove(self, condition: pl.Expr) -> pl.DataFrame:
         """Remove the headlines that meet a condition, and return them."""
         condition = condition.fill_null(False)
         parts, removed = [], [HEADLINES.to_frame()]
         for part in self.manifest.parts:
-            rows = self._scan([part.file], HEADLINES)
-            removed.append(rows.filter(condition).collect())
+            rows = self._scan([part.file], None)
+            removed.append(rows.filter(condition).select(HEADLINES.names()).collect())
             parts += self._parts(rows.filter(~condition).collect()) if removed[-1].height else [part]
         self.manifest.parts = parts
         return pl.concat(removed)
 
-    def _scan(self, files: Sequence[str | None], schema: pl.Schema) -> pl.LazyFrame:
+    def fill(self, cells: pl.DataFrame, cleared: Sequence[str]) -> int:
+        """Give the headlines with these ids the values in `cells`, and none in the `cleared` columns.
+
+        A blank cell changes nothing, and each row keeps its place. Return how many rows changed.
+        """
+        parts, changed = [], 0
+        for part in self.manifest.parts:
+            rows = self._scan([part.file], None).with_row_index()
+            if not own_names(cells) and not {*cleared} & {*own_names(rows)}:
+                parts.append(part)
+                continue
+            given = pl.col("id").is_in(cells["id"].implode())
+            old = rows.filter(given).collect()
+            new = _filled(old.drop(cleared, strict=False), cells)
+            both = stacked(
+                [without_empty(frame).select("id", pl.col(f"^{OWN}(?s:.*)$")).lazy() for frame in (old, new)]
+            )
+            before, after = (frame := both.collect()).head(old.height), frame.tail(old.height)
+            differing = pl.select(pl.any_horizontal(map(pl.Series.ne_missing, before, after)).sum()).item()
+            if differing:
+                rest = without_empty(rows.filter(~given).collect())
+                parts += self._parts(stacked([rest.lazy(), without_empty(new).lazy()]).sort("index").collect())
+            else:
+                parts.append(part)
+            changed += differing
+        self.manifest.parts = parts
+        return changed
+
+    def _scan(self, files: Sequence[str | None], schema: pl.Schema | None) -> pl.LazyFrame:
         return scan_files(self.folder, self.manifest, files, schema)
 
     def _parts(self, headlines: pl.DataFrame) -> list[Part]:
         """No part is so large that rewriting it takes much memory."""
-        slices = headlines.select(HEADLINES.names()).iter_slices(4 * SMALL_ROWS)
+        slices = map(without_empty, headlines.select(*HEADLINES, *own_names(headlines)).iter_slices(4 * SMALL_ROWS))
         written = [(self._write("headlines", rows), rows.height) for rows in slices]
         return [Part(file=file, rows=rows, bytes=(self.folder / file).stat().st_size) for file, rows in written]
 
@@ -89,6 +128,17 @@ class Transaction:
             os.fsync(file.fileno())
         self.manifest.checksums[name] = checksum(self.folder / name)
         return name
+
+
+def _filled(rows: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+    given = rows.select("id").join(cells, on="id", how="left", maintain_order="left")
+    for name in own_names(given):
+        column = given[name]
+        if name in rows and (left := rows.select(pl.when(column.is_null()).then(name).alias(name))).count().item():
+            both = stacked([column.to_frame().lazy(), left.lazy()]).collect().to_series()
+            column = both.head(rows.height).fill_null(both.tail(rows.height))
+        rows = rows.with_columns(column)
+    return rows
 
 
 def commit(folder: Path, manifest: Manifest) -> None:

@@ -25,6 +25,7 @@ MODEL_SETTINGS = (
     *("topics", "preset", "seed", "min_df", "stop_words", "language", "embedding_model", "window_days"),
     *("outliers", "keep_words"),
 )
+_ADDRESSES = ("webhook", "sources", "naming_url")  # They may hold a token, so no error repeats them.
 
 
 class Settings(SettingOptions, BaseSettings):
@@ -47,6 +48,18 @@ class Settings(SettingOptions, BaseSettings):
     @classmethod
     def _split_words(cls, value: Any) -> Any:
         return sorted(set(re.findall(r"[^\s,;]+", value))) if isinstance(value, str) else value
+
+    @field_validator("keep_columns", mode="before")
+    @classmethod
+    def _split_names(cls, value: Any) -> Any:
+        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+    @field_validator("naming_url")
+    @classmethod
+    def _check_address(cls, value: str) -> str:
+        if not re.fullmatch(r"(https?://[^\s/@]+(/\S*)?)?", value):
+            raise ValueError("not a URL")
+        return value
 
     @field_validator("reference")
     @classmethod
@@ -114,7 +127,7 @@ def read_settings(path: Path, flags: Mapping[str, Any]) -> Settings:
             origin, value = f"NQTM_{name.upper()}", environment[name]
         else:
             origin, value = f"{name} in {path}", stored[name]
-        shown = "not usable: it" if name in ("webhook", "sources") else f"{value!r}, but"  # A URL may hold a token.
+        shown = "not usable: it" if name in _ADDRESSES else f"{value!r}, but"
         raise InputError(f"{origin} is {shown} must be {OPTIONS[name].help.rule}.") from None
     return Settings.model_construct({*environment, *given}, **dict(settings))
 
