@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 import typer
 
 import nqtm
 from nqtm.base import options as declared
-from nqtm.cli.flags import JsonOption, ModelVersionOption, WorkspaceOption, flags
+from nqtm.cli import exploring
+from nqtm.cli.flags import JsonOption, ModelVersionOption, PerOption, WhereOption, WorkspaceOption, flags
 from nqtm.cli.output import note, print_json, print_table, say
 from nqtm.cli.texts import asking
+from nqtm.errors import InputError
 
 if TYPE_CHECKING:
+    from nqtm.exploring.topics import TopicsPer
     from nqtm.inference.predictor import Topic
     from nqtm.news.trends import TopicTrend, Trends
     from nqtm.topics.editing import Edited
@@ -26,16 +29,23 @@ IdsArgument = Annotated[list[int], typer.Argument(help="Topic ids, as `nqtm topi
 
 def topics(
     model_version: ModelVersionOption = None,
-    search: Annotated[str | None, typer.Option(help="Only topics with this in their name or words.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only topics that match this, by meaning or by words.")] = None,
     examples: Annotated[bool, typer.Option("--examples", help="Show typical headlines.")] = False,
     output: Annotated[Path | None, typer.Option(help="Also write the words to a file, for `nqtm score`.")] = None,
+    per: PerOption = None,
+    where: WhereOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """Show the champion's topics."""
-    shown = nqtm.Project(workspace).topics(model_version=model_version, search=search, output=output)
+    project = nqtm.Project(workspace)
+    shown = project.topics(model_version=model_version, search=search, output=output, per=per, where=where)
     if json:
         print_json([asdict(topic) for topic in shown])
+    elif per and shown:
+        exploring.print_breakdown(cast("TopicsPer", shown))
+    elif search and not examples:
+        exploring.print_matches(shown)
     elif examples:
         for topic in shown:
             say(f"{topic.id}  {topic.name} ({topic.size:,}){_clarity_note(topic)}", "bold")
@@ -99,12 +109,21 @@ def report(
 
 
 def name(
-    topic: Annotated[int, typer.Argument(metavar="ID", help="A topic's id.")],
-    text: Annotated[str, typer.Argument(help="Its name; '' gives it its own name back.")],
+    topic: Annotated[int | None, typer.Argument(metavar="ID", help="A topic's id.")] = None,
+    text: Annotated[str | None, typer.Argument(help="Its name; '' gives it its own name back.")] = None,
+    suggest: Annotated[
+        bool,
+        typer.Option("--suggest", help="Ask the language model in nqtm.toml, for ID or all that you have not named."),
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Save the suggested names without asking.")] = False,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """Name a topic. The name stays with its id."""
+    if suggest and text is None:
+        return exploring.suggest_names(nqtm.Project(workspace), [] if topic is None else [topic], yes, json)
+    if suggest or topic is None or text is None:
+        raise InputError("Give a topic's id and its name, or else `suggest` and no name.")
     _print_edited(nqtm.Project(workspace).name(topic, text), json)
 
 

@@ -12,7 +12,7 @@ import typer
 
 from nqtm.base.process import collect_garbage_less, keep_ctrl_c
 from nqtm.base.progress import showing_progress
-from nqtm.cli import answers, experiments, operating, scoring, texts, training
+from nqtm.cli import answers, experiments, exploring, operating, scoring, texts, training
 from nqtm.cli.output import Remarks, note, progress_bar, with_flags
 from nqtm.errors import InputError, ServiceError, UncheckedWarning
 
@@ -25,7 +25,7 @@ app = typer.Typer(
 
 for first in (training.run, answers.topics, answers.predict, answers.trends, answers.report):
     app.command()(first)
-for keeping in (texts.ingest, texts.headlines, texts.forget):
+for keeping in (texts.ingest, texts.headlines, exploring.search, exploring.columns, texts.forget):
     app.command(rich_help_panel="Headlines")(keeping)
 app.add_typer(texts.sources_app, name="sources", rich_help_panel="Headlines")
 for edit in (answers.name, answers.merge, answers.hide):

@@ -21,6 +21,11 @@ WorkspaceOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value, and all else on standard error.")]
 ModelVersionOption = Annotated[int | None, typer.Option(help="A registered version. Default: the champion.")]
+PerOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="Count for each value of this column.")]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN=VALUE", help="Only such rows. Also !=, <, <=, > and >=. It may be repeated."),
+]
 
 _PANELS = dict.fromkeys(TRAINING, "Model (default: as in nqtm.toml)") | dict.fromkeys(
     RESOURCES, "Where and for how long"

@@ -9,7 +9,7 @@ import typer
 
 import nqtm
 from nqtm.base import options as declared
-from nqtm.cli.flags import JsonOption, WorkspaceOption, flags
+from nqtm.cli.flags import JsonOption, WhereOption, WorkspaceOption, flags
 from nqtm.cli.output import note, print_json, print_table, say, with_flags
 from nqtm.errors import InputError
 
@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 _LISTED = 20
 
 
-@flags(declared.READING)
+@flags((*declared.READING, *declared.COLUMNS))
 def ingest(
     sources: Annotated[
         list[str] | None, typer.Argument(help="Files, folders, globs and URLs. Default: the saved sources.")
@@ -53,12 +53,14 @@ def headlines(
     limit: Annotated[int, typer.Option(min=0, help="How many to show, the last to arrive. 0 shows all.")] = 20,
     topic: Annotated[int | None, typer.Option(help="Only those with this topic id, as of the last run.")] = None,
     rejected: Annotated[bool, typer.Option("--rejected", help="Show the rows that could not be used.")] = False,
+    where: WhereOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
     **options: Any,
 ) -> None:
     """Show what the store holds."""
     project = nqtm.Project(workspace)
+    options |= {"where": where}
     rows = project.headlines(limit=limit, topic=topic, rejected=rejected, **options).to_dicts()
     if json:
         return print_json(rows)
@@ -192,6 +194,7 @@ def describe(result: "IngestResult") -> list[str]:
         failures = f", of which {len(result.failures)} failed" if result.failures else ""
         lines.append(f"{len(result.sources):,} sources{failures}: {_describe_counts(result)}.")
     undo = f" This was ingest {result.ingest}." if result.ingest else ""
+    lines += map(with_flags, result.notes)
     return [*lines, f"The store holds {result.total:,} headline{'s' * (result.total != 1)}.{undo}"]
 
 
@@ -202,11 +205,17 @@ def _describe_counts(counts: "Counts") -> str:
 
 
 def _describe_source(report: "SourceReport") -> list[str]:
+    if report.status == "unchanged" and report.columns:
+        return [
+            f"{report.source}: unchanged, so no rows were added.",
+            *(f"  {line}" for line in _describe_columns(report)),
+        ]
     if report.status == "unchanged":
         return [f"{report.source}: unchanged, so not read again."]
     if report.error:
         return [f"{report.status.capitalize()}: {with_flags(report.trouble)}"]
     details = [_describe_reading(reading) for reading in report.readings[:_LISTED]]
+    details += _describe_columns(report)
     if report.kept_flags:
         details.append("Read with the flags that it was given before.")
     if report.replaced:
@@ -224,6 +233,16 @@ def _describe_source(report: "SourceReport") -> list[str]:
         )
         details.append(f"Rejected: {', '.join(troubles)}. See `nqtm headlines --rejected`.")
     return [f"{report.source}: {_describe_counts(report)}.", *(f"  {line}" for line in details)]
+
+
+def _describe_columns(report: "SourceReport") -> list[str]:
+    def listed(kept: bool) -> str:
+        names = [f"{one.name!r} ({one.reason or one.type})" for one in report.columns if one.kept == kept]
+        return ", ".join(names[:_LISTED]) + f", and {len(names) - _LISTED:,} more" * (len(names) > _LISTED)
+
+    lines = [f"Columns kept: {listed(True)}."] if listed(True) else []
+    lines += [f"Columns left out: {listed(False)}. --keep-columns names more to keep."] if listed(False) else []
+    return lines + [f"Brought the columns of {report.filled:,} stored headlines up to date."] * bool(report.filled)
 
 
 def _describe_row(row: "Example") -> str:

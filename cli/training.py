@@ -21,7 +21,7 @@ DEMO_WORKSPACE = Path("nqtm-demo")
 WORDS = 7
 
 
-@flags(declared.RUN)
+@flags((*declared.RUN, *declared.COLUMNS))
 def run(
     sources: SourcesArgument = None, workspace: WorkspaceOption = None, json: JsonOption = False, **options: Any
 ) -> None:
@@ -36,7 +36,7 @@ def run(
         print_json(outcome.model_dump(mode="json"))
 
 
-@flags(declared.BACKFILL)
+@flags((*declared.BACKFILL, *declared.COLUMNS))
 def backfill(
     sources: SourcesArgument = None,
     every: Annotated[str, typer.Option(help="How much of the archive arrives at a time, such as 1d or 2w.")] = "7d",

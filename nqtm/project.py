@@ -19,6 +19,7 @@ from nqtm.base import options as declared
 from nqtm.base.options import among, parse_span, reading, resources, selecting, taking
 from nqtm.base.records import Records
 from nqtm.errors import InputError
+from nqtm.exploring.assigned import Assigner
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import read_topics
 from nqtm.inference.texts import as_texts
@@ -28,6 +29,7 @@ from nqtm.sources.rows import check_output, read_rows, write_table
 from nqtm.sources.urls import is_web, redact
 from nqtm.store import selection
 from nqtm.store import sources as saved
+from nqtm.store.columns import Columns, ColumnSummary, Where, matching, with_own_columns
 from nqtm.store.demo import demo_file
 from nqtm.store.headlines import Store
 from nqtm.store.outputs import require_nothing_lost
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
     from nqtm.retraining.outcome import Outcome
     from nqtm.retraining.report import ReportFile
     from nqtm.retraining.sweep import Sweep
+    from nqtm.topics.suggestions import Suggestion
     from nqtm.tracking.registry import Registry, VersionSummary
     from nqtm.tracking.repair import Repaired
     from nqtm.tracking.retention import Collected
@@ -96,7 +99,7 @@ class Project:
 
     # Training
 
-    @taking(declared.RUN)
+    @taking((*declared.RUN, *declared.COLUMNS))
     def run(self, sources: Sources = (), **options: Any) -> "Outcome":
         """Read `sources` and the saved ones, train, score, and register a version if there is anything new.
 
@@ -113,7 +116,7 @@ class Project:
         outcome: Outcome = run("pipeline:full_pipeline", shown, str(self.workspace), head_start=early, **options)
         return outcome
 
-    @taking(declared.BACKFILL)
+    @taking((*declared.BACKFILL, *declared.COLUMNS))
     def backfill(self, sources: Sources = (), *, every: str | timedelta = "7d", **options: Any) -> Records["Outcome"]:
         """Replay an archive as if a stretch of it, such as "1d" or "2w", had arrived at a time, and retrain at each.
 
@@ -126,14 +129,26 @@ class Project:
     # Answers
 
     def topics(
-        self, *, model_version: int | None = None, search: str | None = None, output: str | Path | None = None
+        self,
+        *,
+        model_version: int | None = None,
+        search: str | None = None,
+        output: str | Path | None = None,
+        per: str | None = None,
+        where: Where = None,
     ) -> editing.Topics:
         """The champion's topics, each with its `id`, `name`, `words`, `size`, `examples` and `clarity`.
 
-        `search` keeps those that have it in their name or words. `output` is a file to write their words to.
+        `search` keeps those that match it, and gives each what `matched`. `output` is a file to write their words to.
+        `where` counts only some rows, such as "region=EU" or {"region": "EU"}. `per` names a column, and gives each
+        topic its counts `per` value, its `shares`, where it is `unusual`, and for numbers its `mean`.
         """
         stored = champion.stored_version(self._workspace, self.settings(), model_version)
-        topics = editing.shown_topics(self._workspace, stored.folder, stored.version.number, search)
+        topics = editing.shown_topics(self._workspace, stored.folder, stored.version.number)
+        if search or per or where:
+            from nqtm.exploring.topics import explore
+
+            topics = explore(topics, self._assigner(stored.folder), search, per, where)
         if output:
             from nqtm.evaluation import write_topics
 
@@ -211,36 +226,61 @@ class Project:
 
     # Texts
 
-    @taking(declared.READING)
+    @taking((*declared.READING, *declared.COLUMNS))
     def ingest(self, sources: Sources = (), *, restore: bool = False, **options: Any) -> IngestResult:
-        """Add the texts of `sources`, or else of the saved sources, to the store. `restore` lets forgotten ones in."""
+        """Add the texts of `sources`, or else of the saved sources, to the store. `restore` lets forgotten ones in.
+
+        `keep_columns` is saved for later ingests.
+        """
         from nqtm.store.ingest import ingest
 
         named = _listed(sources)
         kept = () if named else self.settings().sources
         if not named and not kept:
             raise InputError("There is nothing to ingest: name a file or a URL, or save one with `nqtm sources add`.")
-        if not named and options:
+        if not named and among(options, declared.READING):
             raise InputError("Column and date options apply only to named sources: name the file that they are for.")
-        result = ingest(self._workspace, named, reading(options), kept, restore)
+        keep = self._keep_columns(options)
+        result = ingest(self._workspace, named, reading(options), kept, restore, keep)
+        if keep is not None:
+            self._workspace.save_settings(keep_columns=keep)
         self._catch_up()
         return result
 
     @taking(declared.SELECTING)
     def headlines(
-        self, *, limit: int = 0, topic: int | None = None, rejected: bool = False, **options: Any
+        self, *, limit: int = 0, topic: int | None = None, rejected: bool = False, where: Where = None, **options: Any
     ) -> pl.DataFrame:
         """The stored texts that meet the conditions: the last `limit` to arrive, or all for 0.
 
-        With `rejected`, the rows that could not be used.
+        The user's own `columns` are one struct. With `rejected`, the rows that could not be used.
         """
-        rows = self._selected(topic, rejected, options).drop("estimated", strict=False)
-        return (rows.tail(limit) if limit > 0 else rows).collect()
+        rows = self._selected(topic, rejected, where, options).drop("estimated", strict=False)
+        found = (rows.tail(limit) if limit > 0 else rows).collect()
+        return found if rejected else with_own_columns(self._workspace, found)
 
     @taking(declared.SELECTING)
-    def count(self, *, topic: int | None = None, rejected: bool = False, **options: Any) -> int:
+    def count(self, *, topic: int | None = None, rejected: bool = False, where: Where = None, **options: Any) -> int:
         """How many rows `headlines` has with no limit."""
-        return int(self._selected(topic, rejected, options).select(pl.len()).collect().item())
+        return int(self._selected(topic, rejected, where, options).select(pl.len()).collect().item())
+
+    def columns(self) -> Records[ColumnSummary]:
+        """The stored columns, which `per` and `where` take: each one's `name`, `type` and commonest values."""
+        return Columns(self._workspace).summaries()
+
+    def search(self, text: str, *, limit: int = 10, where: Where = None) -> pl.DataFrame:
+        """The stored texts that best match `text`, by meaning and by words: `text`, `topic`, `name`, `score` and more.
+
+        A `limit` of 0 gives all that match.
+        """
+        from nqtm.exploring.search import search_texts
+
+        current = champion.current_champion(self._workspace, self.settings())
+        rows = Store(self._workspace).scan()
+        if rows.head(1).collect().is_empty():
+            raise InputError(f"The workspace {self.workspace} has no texts yet: add some with `nqtm ingest`.")
+        rows = rows.filter(matching(self._workspace, where))
+        return search_texts(rows, text, limit, current and Assigner(self._workspace, current.folder))
 
     @taking(declared.SELECTING)
     def forget(
@@ -269,6 +309,28 @@ class Project:
     def name(self, topic: int, text: str) -> Records[editing.Edited]:
         """Name a topic. The name stays with its id, and "" gives it its own words back."""
         return self._edit([topic], lambda edits, ids: editing.named(edits, ids[0], text))
+
+    def suggest_names(
+        self,
+        ids: Iterable[int] = (),
+        *,
+        save: bool = False,
+        confirm: Callable[[Sequence["Suggestion"]], bool] | None = None,
+    ) -> Records["Suggestion"]:
+        """Ask the language model at the setting `naming_url` to name these topics, or all that the user has not named.
+
+        It is sent each one's words and a few examples. Names are kept only with `save`, or if `confirm` agrees.
+        """
+        from nqtm.topics import suggestions
+
+        suggestions.require_naming(settings := self.settings())
+        shown = self.topics()
+        found = suggestions.suggest(settings, suggestions.unnamed(shown, self._edits(), ids), shown)
+        if not found or not (confirm(found) if confirm else save):
+            return found
+        edited = self._edit([one.id for one in found], lambda edits, _: suggestions.accepted(edits, found))
+        names = {one.id: one.topic.name for one in edited if one.topic}
+        return Records(one.model_copy(update={"saved": names.get(one.id, "") == one.suggested}) for one in found)
 
     def merge(self, ids: Iterable[int], *, undo: bool = False) -> Records[editing.Edited]:
         """Show several topics as one, under the first id. `undo` takes them apart again."""
@@ -427,6 +489,14 @@ class Project:
     def _edits(self) -> Edits:
         return editing.read_edits(self._workspace)
 
+    def _assigner(self, model: Path) -> Assigner:
+        current = champion.current_champion(self._workspace, self.settings())
+        return Assigner(self._workspace, model, is_champion=current is not None and current.folder == model)
+
+    def _keep_columns(self, options: Mapping[str, Any]) -> list[str] | None:
+        given = among(options, declared.COLUMNS)
+        return list(self._workspace.settings(**given).keep_columns) if given else None
+
     def _catch_up(self) -> None:
         champion.catch_up(self._workspace, self.settings())
 
@@ -437,8 +507,10 @@ class Project:
         with open_registry(self._workspace, self.settings()) as registry:
             yield registry
 
-    def _selected(self, topic: int | None, rejected: bool, options: Mapping[str, Any]) -> pl.LazyFrame:
+    def _selected(self, topic: int | None, rejected: bool, where: Where, options: Mapping[str, Any]) -> pl.LazyFrame:
         store = Store(self._workspace)
+        if rejected and where:
+            raise InputError("Rejected rows have no columns: give `rejected` or `where`, not both.")
         if topic is None:
             self._catch_up()
             if rejected:
@@ -449,7 +521,7 @@ class Project:
         else:
             champion.current_champion(self._workspace, self.settings())
             rows = in_topic(self._workspace, topic)
-        return rows.filter(selection.condition(selecting(options), store))
+        return rows.filter(selection.condition(selecting(options), store), matching(self._workspace, where))
 
     def _edit(
         self, ids: int | Iterable[int], change: Callable[[editing.UndoableEdits, list[int]], editing.UndoableEdits]
@@ -482,11 +554,13 @@ class Project:
             from nqtm.model.device import resolve_device
 
             resolve_device(settings.device)
-        flags = settings.model_dump(mode="json", include=set(given))
+        flags, keep = settings.model_dump(mode="json", include=set(given)), self._keep_columns(options)
         if flags.get("reference"):
             flags["reference"] = redact(settings.reference)
 
         def run(flow: str, /, *arguments: Any, head_start: str | None = None, **parameters: Any) -> Any:
+            if keep is not None:
+                self._workspace.save_settings(keep_columns=keep)
             call = calling.Call(f"nqtm.flows.{flow}", arguments, parameters, hidden=[*named, settings.reference])
             return calling.run_flow(self._workspace, call, head_start)
 

@@ -20,3 +20,8 @@ def nearest(wanted: str, known: Iterable[str]) -> str:
 
     listed = ", ".join(repr(choice[:_CHARACTERS]) for choice in nlargest(SHOWN, choices, key=likeness))
     return f"the nearest are {listed}" if choices[1:] else f"there is only {listed}" if choices else "there are none"
+
+
+def nearest_ids(wanted: int, known: Iterable[int]) -> str:
+    ids = sorted(sorted(known, key=lambda other: (abs(other - wanted), other))[:SHOWN])
+    return f"the nearest are {', '.join(map(str, ids))}" if ids else "there are none"

@@ -87,5 +87,5 @@ def _against(name: str, cells: pl.Series, kept_before: bool) -> str | None:
     if kept_before:
         most = max(MOST_VALUES, len(values) / 10)
     else:
-        most = min(MOST_VALUES, 3 * math.sqrt(len(values)), len(values) / 2)
+        most = min(MOST_VALUES, 3 * math.sqrt(len(values)), max(len(values) / 2, min(5, len(values) - 1)))
     return None if len(distinct) <= most else f"{len(distinct):,} different value{'s' * (len(distinct) > 1)}"

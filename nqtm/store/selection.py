@@ -34,7 +34,9 @@ class Forgotten(Record, frozen=True):
 def condition(selection: Selection, store: Store) -> pl.Expr:
     conditions = [pl.col("source").is_not_null()]
     if selection.source is not None:
-        conditions.append(pl.col("source").is_in(_sources(selection.source, read_manifest(store.workspace.store))))
+        conditions.append(
+            pl.col("source").is_in(stored_sources(selection.source, read_manifest(store.workspace.store)))
+        )
     if selection.ingest is not None:
         conditions.append(pl.col("ingest") == _ingest_number(selection.ingest, store))
     if selection.since is not None:
@@ -79,7 +81,7 @@ def _as_headlines(rejected: pl.LazyFrame) -> pl.LazyFrame:
     return rejected.with_columns(text="row", published=None)
 
 
-def _sources(given: str, manifest: Manifest) -> list[str]:
+def stored_sources(given: str, manifest: Manifest) -> list[str]:
     """The stored sources that a URL, a path, a folder, a glob, an OPML list or a file's bare name stands for."""
     known = {origin.source for origin in manifest.origins.values()}
     wanted = given if is_url(given) else absolute(given)

@@ -10,7 +10,7 @@ from nqtm.base.files import replacing
 from nqtm.base.records import Record, Records, records_html
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
-from nqtm.inference.predictor import Predictor, Topic, read_topics
+from nqtm.inference.predictor import Topic, read_topics
 from nqtm.store.selection import still_stored
 from nqtm.workspace import Workspace
 
@@ -53,11 +53,10 @@ class Edited(Record, frozen=True):
     topic: Topic | None
 
 
-def shown_topics(workspace: Workspace, model: Path, version: int, search: str | None = None) -> Topics:
+def shown_topics(workspace: Workspace, model: Path, version: int) -> Topics:
     own, edits = read_topics(model), read_edits(workspace)
-    shown = search_topics(Predictor.load(model), edits, search) if search else edits.apply(own)
     hidden = sorted(edits.hidden & {edits.shown_id(topic.id) for topic in own})
-    return Topics(without_forgotten(workspace, shown), version, hidden)
+    return Topics(without_forgotten(workspace, edits.apply(own)), version, hidden)
 
 
 def without_forgotten(workspace: Workspace, topics: Sequence[Topic]) -> list[Topic]:
@@ -148,17 +147,3 @@ def hidden(edits: UndoableEdits, ids: Sequence[int], *, undo: bool) -> UndoableE
     shown = set(map(edits.shown_id, ids))
     left = frozenset(topic for topic in edits.hidden if edits.shown_id(topic) not in shown)
     return replace(edits, hidden=left if undo else edits.hidden | shown)
-
-
-def search_topics(predictor: Predictor, edits: Edits, query: str) -> list[Topic]:
-    """The topics whose name or words hold `query` in any form, after the one that the model itself gives it."""
-    columns = predictor.vectorizer.transform([query]).indices
-    forms = {query.casefold(), *(predictor.vectorizer.words[column] for column in columns if len(columns) == 1)}
-    likeliest = edits.shown_id(int(predictor.assign([query]).topic[0]))
-    found = [
-        topic
-        for topic in edits.apply(predictor.topics)
-        if topic.id == likeliest
-        or any(f" {form}" in f" {text.casefold()}" for form in forms for text in (topic.name, *topic.words))
-    ]
-    return sorted(found, key=lambda topic: topic.id != likeliest)

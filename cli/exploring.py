@@ -1,0 +1,136 @@
+"""`nqtm columns`, `search` and `export`, and how answers by column are printed."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+import nqtm
+from nqtm.cli.flags import JsonOption, WhereOption, WorkspaceOption
+from nqtm.cli.output import note, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from nqtm.exploring.topics import FoundTopic, TopicPer, TopicsPer
+    from nqtm.inference.predictor import Topic
+    from nqtm.topics.suggestions import Suggestion
+
+VALUES = 6
+UNUSUAL = 3
+
+
+def columns(workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
+    """List the stored columns, which --per and --where take."""
+    found = nqtm.Project(workspace).columns()
+    if json:
+        return print_json([column.model_dump() for column in found])
+    rows = [(one.name, one.type, one.rows, one.values, " | ".join(v[:40] for v in one.examples)) for one in found]
+    print_table(["Column", "Type", "Rows", "Values", "The commonest"], rows)
+
+
+def search(
+    text: Annotated[list[str], typer.Argument(help="A few words, or a sentence.")],
+    limit: Annotated[int, typer.Option(min=0, help="How many to show, the best first. 0 shows all that match.")] = 10,
+    where: WhereOption = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Find stored texts, by meaning as well as by words."""
+    hits = nqtm.Project(workspace).search(" ".join(text), limit=limit, where=where).to_dicts()
+    if json:
+        return print_json(hits)
+    if not hits:
+        return note("No stored text has those words, or means anything like them.")
+    rows = [
+        (hit["score"], hit["text"] + f" ({hit['copies']:,}×)" * (hit["copies"] > 1), hit["topic"], hit["name"])
+        for hit in hits
+    ]
+    dates = [hit["published"] and f"{hit['published']:%F}" for hit in hits]
+    header = ["Score", "Text", "Topic", "Name", *["Date"] * any(dates)]
+    print_table(header, [(*row, date)[: len(header)] for row, date in zip(rows, dates, strict=True)])
+
+
+def print_matches(topics: Iterable["Topic"]) -> None:
+    for topic in cast("Iterable[FoundTopic]", topics):
+        assert topic.matched is not None
+        say(f"{topic.id}  {topic.name} ({topic.size:,})", "bold")
+        say(f"    {', '.join(topic.words)}")
+        if topic.matched.words:
+            say(f"    Matches: {'; '.join(topic.matched.words)}")
+        for text in topic.matched.texts:
+            say(f"    - {text}")
+        say()
+
+
+def print_breakdown(shown: "TopicsPer") -> None:
+    totals, topics = shown.totals, cast("list[TopicPer]", shown)
+    values, names = largest(totals.per, VALUES), short_names(totals.per, totals.column)
+    rest, numeric = [value for value in totals.per if value not in values], totals.mean is not None
+
+    def cells(per: dict[str, int]) -> list[str]:
+        groups = [*([value] for value in values), *[rest] * bool(rest)]
+        counts = [(sum(per.get(v, 0) for v in group), sum(totals.per[v] for v in group)) for group in groups]
+        width = len(f"{max(totals.per.values()):,}") + 1
+        return [f"{count:>{width},} {count / total:4.0%}" if count else f"{'·':>{width}}" for count, total in counts]
+
+    rows = [
+        (topic.id, topic.name, topic.size, *[_mean(topic.mean, topic.differs)] * numeric, *cells(topic.per))
+        for topic in topics
+    ]
+    header = ["Id", "Name", "Size", *["Mean"] * numeric, *map(names.__getitem__, values)]
+    whole = (None, "All texts", None, *[_mean(totals.mean, None)] * numeric, *cells(totals.per))
+    print_table([*header, *[f"{len(rest):,} more"] * bool(rest)], [*rows, whole])
+    say(
+        f"By {totals.column}: each topic's texts, and its share of that value's.{' --json has every value.' * bool(rest)}"
+    )
+    say()
+    if not any(topic.unusual for topic in topics):
+        return say(f"No topic is unusually common for any value of {totals.column}.")
+    say("Unusually common", "bold")
+    for topic in topics:
+        places = [
+            f"{names[one.value]} ({one.share:.1%} of its texts, against {one.elsewhere:.1%} elsewhere)"
+            if not place
+            else f"{names[one.value]} ({one.share:.1%})"
+            for place, one in enumerate(topic.unusual[:UNUSUAL])
+        ]
+        if places:
+            more = f", and {len(topic.unusual) - UNUSUAL} more" * (len(topic.unusual) > UNUSUAL)
+            say(f"{topic.id:>4}  {topic.name}: {', '.join(places)}{more}")
+
+
+def largest(totals: dict[str, int], count: int) -> list[str]:
+    """The values with the most texts, in their own order."""
+    chosen = sorted(totals, key=lambda value: -totals[value])[: count + (len(totals) == count + 1)]
+    return [value for value in totals if value in chosen]
+
+
+def short_names(values: Iterable[str], column: str) -> dict[str, str]:
+    """A source goes by its file's name or its host, where that is enough."""
+    names = {value: value or "(blank)" for value in values}
+    short = {value: re.sub(r"^\w+://([^/]*).*|^(/|\w:\\).*[/\\]", r"\1", name) for value, name in names.items()}
+    return short if column == "source" and len(set(short.values())) == len(short) else names
+
+
+def _mean(mean: float | None, differs: str | None) -> str:
+    if mean is None:
+        return ""
+    return f"{mean:,.2f} {differs or ''}" if abs(mean) >= 0.1 else f"{mean:.2g} {differs or ''}"
+
+
+def suggest_names(project: "nqtm.Project", ids: Sequence[int], yes: bool, json: bool) -> None:
+    def confirm(found: Sequence["Suggestion"]) -> bool:
+        if not json:
+            print_table(["Id", "Name", "Suggested"], [(one.id, one.name, one.suggested or "(none)") for one in found])
+        return yes or (not json and sys.stdin.isatty() and typer.confirm("Save these names?", err=True))
+
+    found = project.suggest_names(ids, confirm=confirm)
+    if json:
+        print_json([one.model_dump() for one in found])
+    if saved := sum(one.saved for one in found):
+        note(f"Saved {saved} name{'s' * (saved > 1)}. `nqtm name ID ''` takes one back.")
+    elif found:
+        note("Nothing was saved. --yes saves what is suggested, and `nqtm name ID NAME` one name.")
+    else:
+        note("You have named every topic, so nothing was sent.")

@@ -1,0 +1,103 @@
+"""How well each of some texts answers a query: by meaning, by words, and by likeness to the best answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nqtm.inference.encoder import Floats, unit
+from nqtm.inference.predictor import Predictor
+from nqtm.inference.tokenizer import Tokenizer, bare, marks
+from nqtm.inference.vectors import vectors_of
+
+MEANING = 0.7  # of the score. The rest is BM25, as a share of what a text with all the query's words gets.
+MEANING_ELSEWHERE = 0.3  # The vectors are of English, and say little about other languages.
+FEEDBACK, BEST = 1 / 3, 5  # So much of the final score is likeness to so many of the best texts.
+# A text is found if it has this share of the query's words, by their rarity, or this cosine to it.
+LEAST_WORDS, LEAST_MEANING, LEAST_MEANING_OF_UNKNOWN = 0.35, 0.3, 0.6
+_K1, _B = 1.2, 0.75
+_CHUNK = 20_000
+_FEW = 20  # The mean of fewer texts than this tells little of what is usual.
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """The `rows` of the texts that were found, best first, and the `forms` that the query's words have in any."""
+
+    rows: NDArray[np.int64]
+    scores: Floats
+    forms: set[str]
+
+
+class Ranker:
+    """With a model, a word also finds its other forms."""
+
+    def __init__(self, texts: pl.Series, model: Predictor | None = None) -> None:
+        self.tokenizer = Tokenizer()
+        self.terms = model.vectorizer.forms if model else {}
+        self.meaning = MEANING_ELSEWHERE if model and model.encoder.w0 is None else MEANING
+        tokens = self.tokenizer.tokenize(texts)
+        self.forms, self.matrix = bare(tokens.forms), tokens.matrix(np.float32)
+        self.keys = pl.Series(map(self.key, self.forms.to_list()), dtype=pl.String)
+        self.saturation = _K1 * (1 - _B + _B * tokens.lengths / max(tokens.lengths.sum() / max(len(texts), 1), 1))
+        self.vectors = vectors_of(tokens.forms).vectors
+        self.lengths, total = np.zeros(len(texts), np.float32), np.zeros(self.vectors.shape[1], np.float32)
+        for start in range(0, len(texts), _CHUNK):
+            sums = self.matrix[start : start + _CHUNK] @ self.vectors
+            self.lengths[start : start + _CHUNK] = np.sqrt(np.einsum("ij,ij->i", sums, sums))
+            total += unit(sums).sum(0)
+        self.centre = total / (len(texts) + _FEW)
+        self.spread = np.sqrt(np.maximum(1 - 2 * self._along(self.centre) + self.centre @ self.centre, 1e-6))
+
+    def key(self, form: str) -> str:
+        """The same for all forms of a word that the model knows, and for any other word and its plural."""
+        term = self.terms.get(form, self.terms.get(form.removesuffix("s")))
+        return f" {term}" if term is not None else form.removesuffix("s") if len(form) > 4 else form
+
+    def rank(self, query: str) -> Ranked:
+        tokens = self.tokenizer.tokenize(pl.Series([query]))
+        forms = bare(tokens.forms)
+        if not forms.str.contains(r"\w").any() or not len(self.lengths):
+            return Ranked(np.empty(0, np.int64), np.empty(0, np.float32), set())
+        words, covered, matched = self._by_words(forms.filter(forms.str.contains(r"\w")).to_list())
+        own = vectors_of(tokens.forms)
+        direction = self._centred(tokens.matrix(np.float32) @ own.vectors)
+        likeness = self._cosines(direction[0]) * own.vectors.any()
+        weight = self.meaning * own.vectors.any(1).mean()  # Numbers and other scripts have no vectors.
+        scores = weight * likeness + (1 - weight) * words
+        least = LEAST_MEANING if own.telling.any() or covered.max() >= LEAST_WORDS else LEAST_MEANING_OF_UNKNOWN
+        found = np.flatnonzero((covered >= LEAST_WORDS) | (likeness * weight / MEANING >= least))
+        if weight and len(found) > BEST:
+            best = found[np.argpartition(-scores[found], BEST)[:BEST]]
+            near = self._cosines(unit(self._centred(self.matrix[best] @ self.vectors).sum(0, keepdims=True))[0])
+            scores += FEEDBACK * weight / MEANING * (near - scores)
+        scores[(likeness > 0.9999) & (covered > 0.9999)] = 1  # The query itself.
+        found = found[np.argsort(-scores[found], kind="stable")]
+        return Ranked(found, scores[found].clip(0, 1).astype(np.float32), matched)
+
+    def _by_words(self, forms: list[str]) -> tuple[Floats, Floats, set[str]]:
+        """Each text's BM25 and its share of the query's words, both of at most 1, and the forms that count."""
+        keys = list(dict.fromkeys(map(self.key, forms)))
+        places = self.keys.cast(pl.Enum(keys), strict=False).to_physical()
+        offsets = np.append(0, places.is_not_null().to_numpy().cumsum())
+        counts = (self.matrix @ marks(places.drop_nulls().to_numpy().astype(np.int32), offsets, len(keys))).tocoo()
+        holders, texts = np.bincount(counts.col, minlength=len(keys)), len(self.lengths)
+        rarity = np.log1p((texts - holders + 0.5) / (holders + 0.5))
+        share = rarity[counts.col] / rarity.sum()
+        frequency = counts.data * (_K1 + 1) / (counts.data + self.saturation[counts.row])
+        words, covered = (np.bincount(counts.row, part, texts) for part in (share * frequency, share))
+        matched = set(self.forms.filter(places.is_not_null()))
+        return np.minimum(words, 1).astype(np.float32), covered.astype(np.float32), matched
+
+    def _centred(self, sums: Floats) -> Floats:
+        return unit(unit(sums) - self.centre)
+
+    def _along(self, direction: Floats) -> Floats:
+        along: Floats = self.matrix @ (self.vectors @ direction) / np.maximum(self.lengths, 1e-9)
+        return along
+
+    def _cosines(self, direction: Floats) -> Floats:
+        """To each text's direction from the centre, without ever holding all their vectors."""
+        cosines: Floats = (self._along(direction) - self.centre @ direction) / self.spread * (self.lengths > 0)
+        return cosines
