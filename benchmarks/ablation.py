@@ -1,4 +1,4 @@
-"""What the teacher, the quantization and the negative words each add to `default`, or cost."""
+"""What the word vectors, the teacher, the quantization and the negative words each add to `default`, or cost."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 from results import Found, headings, mean, parse_options, run_all
 from tables import print_table
 
+from nqtm.inference.predictor import inputs_of
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.dense import decode, dense_counts, dense_negatives
 from nqtm.model.device import resolve_device
@@ -13,7 +14,7 @@ from nqtm.model.fitting import fit_network
 from nqtm.model.presets import NEVER, PRESETS, Preset, Schedule
 from nqtm.text.corpus import TextSettings
 from nqtm.text.preprocess import preprocess
-from nqtm.topics.words import describe
+from nqtm.topics.description import describe
 
 DEFAULT = PRESETS["default"]
 # From random weights, the network needs ten times the steps that it takes after the teacher.
@@ -25,14 +26,15 @@ def unquantized_loss(network, batch, theta, negatives):
     return decode(network, dense_counts(batch), theta, dense_negatives(network, theta) if negatives else None)[1]
 
 
-def variant(preset, topic_loss=collapsed_loss, **training):
+def variant(preset, topic_loss=collapsed_loss, vectors=True, **training):
     def fit(job):
         corpus = preprocess(job.texts, TextSettings())
         changed = replace(preset, training=replace(preset.training, **training))
         device = resolve_device(job.device)
-        fitted = fit_network(corpus.counts, job.n_topics, changed, job.seed, device, topic_loss=topic_loss)
-        topics, _ = fitted.encoder.likeliest(corpus.counts)
-        words = [topic.words for topic in describe(corpus, fitted.encoder, None)[0]]
+        inputs = inputs_of(corpus.counts, corpus.tokens if vectors else None)
+        fitted = fit_network(inputs, job.n_topics, changed, job.seed, device, topic_loss=topic_loss)
+        topics, _ = fitted.encoder.likeliest(inputs)
+        words = [topic.words for topic in describe(corpus, inputs, fitted.encoder, fitted.clarity)[0].topics]
         return Found(np.append(topics, -1)[corpus.rows], words, decoder_tu=fitted.history[-1].tu)
 
     return fit
@@ -40,12 +42,12 @@ def variant(preset, topic_loss=collapsed_loss, **training):
 
 MODELS = {
     "all parts": variant(DEFAULT),
+    "no word vectors": variant(DEFAULT, vectors=False),
     "no negative words": variant(DEFAULT, negatives_from=NEVER),
     "no quantization": variant(DEFAULT, unquantized_loss),
     "teacher alone": variant(DEFAULT, decodes=False),
     "no teacher": variant(UNTAUGHT),
     "no teacher, no negative words": variant(UNTAUGHT, negatives_from=NEVER),
-    "no teacher, no quantization": variant(UNTAUGHT, unquantized_loss),
 }
 COLUMNS = {"NMI": "nmi", "Purity": "purity", "TU": "tu", "TU of β": "decoder_tu", "NPMI": "npmi"}
 

@@ -11,7 +11,7 @@ import polars as pl
 
 @dataclass(frozen=True)
 class Case:
-    """`week` picks seven days of the large corpus."""
+    """`week` picks seven days of the large corpus, `months` some of a dated one, and `every` each nth row."""
 
     title: str
     n_topics: int
@@ -19,6 +19,8 @@ class Case:
     text: str = "text"
     label: str = "label"
     week: date | None = None
+    months: range | None = None
+    every: int = 1
 
     @property
     def path(self):
@@ -31,20 +33,34 @@ class Case:
         if self.week:
             days = (pl.col("published").dt.date() - self.week).dt.total_days()
             table = table.filter(days.is_between(0, 6))
-        return table[self.text], table[self.label].cast(pl.String)
+        if self.months:
+            table = table.filter(pl.col("date").str.to_date().dt.month().is_in(list(self.months)))
+        table = table[:: self.every]
+        return table[self.text], table[self.label].cast(pl.String).fill_null("none")
 
 
 UCI_422K = Case("UCI 422k", 50, "headlines/uci_422k.parquet", "headline", "category")
-TUNED_ON = {
+NYT = "headlines/nyt_2020.csv", "headline", "section_name"
+LARGE = {
     "stackoverflow": Case("StackOverflow", 20, "benchmarks/stackoverflow.csv"),
     "tagmynews": Case("TagMyNews", 20, "benchmarks/tagmynews.csv"),
     "snippets": Case("Snippets", 20, "benchmarks/snippets.csv"),
     "googlenews": Case("GoogleNews", 150, "benchmarks/googlenews.csv"),
     "uci_18k": Case("UCI 18k", 50, "headlines/uci_18k.csv", "headline", "category"),
 }
-# No setting was chosen on this one.
-HELD_OUT = {"uci_week": Case("UCI week", 100, UCI_422K.file, "headline", "story", date(2014, 8, 25))}
-CASES = TUNED_ON | HELD_OUT
+SMALL = {
+    "tagmynews_300": Case("TagMyNews 300", 10, "benchmarks/tagmynews.csv", every=108),
+    "tagmynews_1k": Case("TagMyNews 1k", 10, "benchmarks/tagmynews.csv", every=32),
+    "uci_1k": Case("UCI 1k", 20, "headlines/uci_18k.csv", "headline", "category", every=18),
+    "nyt_spring": Case("NYT spring", 30, *NYT, months=range(4, 7)),
+    "banking77": Case("Banking77", 77, "benchmarks/banking77.csv"),
+}
+# No setting of the teacher was chosen on these.
+HELD_OUT = {
+    "uci_week": Case("UCI week", 100, UCI_422K.file, "headline", "story", date(2014, 8, 25)),
+    "nyt_winter": Case("NYT winter", 30, *NYT, months=range(1, 4)),
+}
+CASES = SMALL | LARGE | HELD_OUT
 
 
 def data():

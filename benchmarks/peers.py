@@ -23,7 +23,8 @@ def nqtm(preset):
     def fit(job):
         model = NQTM(job.n_topics, preset=preset, random_state=job.seed, device=job.device, cache_dir=job.cache)
         assignment = model.fit(job.texts).predictor_.assign(job.texts)
-        return Found(assignment.topic, model.top_words(WORDS), assignment.confidence)
+        clarity = [topic.clarity for topic in model.topics_]
+        return Found(assignment.topic, model.top_words(WORDS), assignment.confidence, clarity=clarity)
 
     return fit
 

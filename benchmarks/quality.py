@@ -2,7 +2,7 @@
 
 import numpy as np
 import peers
-from corpora import CASES, TUNED_ON
+from corpora import CASES, HELD_OUT, LARGE, SMALL
 from results import headings, mean, parse_options, run_all
 from tables import print_table
 
@@ -14,34 +14,44 @@ MODELS = {
     "NMF": peers.nmf,
     "BERTopic": peers.bertopic,
 }
-MEASURES = {"NMI": "nmi", "Purity": "purity", "TU": "tu", "NPMI": "npmi"}
+OURS = ("default", "semantic")
+GROUPS = {"small and varied": SMALL, "large": LARGE, "held out": HELD_OUT}
+MEASURES = {"Purity": "purity", "TU": "tu", "NPMI": "npmi"}
 
 
 def main():
     options = parse_options(__doc__, MODELS, CASES)
-    results = run_all(MODELS, options, seeds_of=lambda model: options.seeds if model in ("default", "semantic") else 1)
-    header = ["", *headings(options.corpora)]
+    results = run_all(MODELS, options, seeds_of=lambda model: options.seeds if model in OURS else 1)
+    groups = {title: [name for name in cases if name in options.corpora] for title, cases in GROUPS.items()}
+    groups = {title: corpora for title, corpora in groups.items() if corpora}
 
-    def row(model, cell):
-        return [model, *(cell(results[model, corpus]) for corpus in options.corpora)]
+    def means(model, corpora, measure):
+        return [mean(results[model, corpus], measure) for corpus in corpora]
 
-    for title, measure in MEASURES.items():
-        rows = []
-        for model in options.models:
-            tuned = [mean(results[model, corpus], measure) for corpus in options.corpora if corpus in TUNED_ON]
-            rows.append([*row(model, lambda runs, name=measure: f"{mean(runs, name):.3f}"), f"{np.mean(tuned):.3f}"])
-        print_table(title, [*header, "Mean, but for UCI week"], rows)
+    for title, corpora in groups.items():
+        found = {model: means(model, corpora, "nmi") for model in options.models}
+        rows = [[model, *(f"{value:.3f}" for value in (*own, np.mean(own)))] for model, own in found.items()]
+        print_table(f"NMI: {title}", ["", *headings(corpora), "Mean"], rows)
 
-    rows = [row(model, lambda runs: min(run.in_use for run in runs)) for model in options.models]
-    print_table("Topics in use (the fewest of any seed)", header, rows)
-
-    def halves(runs):
-        return "{:.2f} / {:.2f}".format(*np.mean([run.purity_by_confidence for run in runs], 0))
-
+    cells = [(title, name) for name in MEASURES for title in groups]
     rows = [
-        row(model, halves) for model in options.models if results[model, options.corpora[0]][0].purity_by_confidence
+        [model, *(f"{np.mean(means(model, groups[title], MEASURES[name])):.3f}" for title, name in cells)]
+        for model in options.models
     ]
-    print_table("Purity of the less / the more confident half", header, rows)
+    print_table("Means of the other measures", ["", *(f"{name}, {title}" for title, name in cells)], rows)
+
+    def own_figures(runs):
+        less, more = np.mean([run.purity_by_confidence for run in runs], 0)
+        return min(run.in_use for run in runs), f"{mean(runs, 'tu'):.2f}", f"{less:.2f} / {more:.2f}"
+
+    for model in set(OURS).intersection(options.models):
+        clarity = means(model, options.corpora, "clarity_and_purity")
+        rows = [
+            [title, *own_figures(results[model, corpus]), f"{correlation:.2f}"]
+            for corpus, title, correlation in zip(options.corpora, headings(options.corpora), clarity, strict=True)
+        ]
+        header = ["", "Topics in use", "TU", "Purity, less / more confident half", "Clarity and purity"]
+        print_table(f"`{model}`", header, [*rows, ["Mean", "", "", "", f"{np.mean(clarity):.2f}"]])
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def main(workspace: Path) -> None:
         champion = perf_counter() - start
 
     subject, start = report.subject, perf_counter()
-    labels = label(subject.predictor, subject.edits, subject.headlines["text"])
+    labels = label(subject.predictor, subject.edits, subject.headlines["text"]).drop("typicality")
     Report(replace(subject, headlines=subject.headlines.with_columns(labels))).html()
     other = perf_counter() - start
 

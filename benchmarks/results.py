@@ -11,6 +11,7 @@ from statistics import fmean
 import numpy as np
 from corpora import CASES, data
 from pydantic import BaseModel
+from scipy.stats import spearmanr
 
 from nqtm.evaluation import agreement, open_reference, topic_coherence
 from nqtm.model.uniqueness import topic_uniqueness
@@ -36,6 +37,7 @@ class Found:
     words: list[list[str]]
     confidence: np.ndarray | None = None
     decoder_tu: float | None = None
+    clarity: list[float] | None = None
 
 
 class Result(BaseModel):
@@ -47,6 +49,7 @@ class Result(BaseModel):
     in_use: int
     seconds: float
     purity_by_confidence: tuple[float, float] | None  # of the less and the more confident half
+    clarity_and_purity: float | None  # their rank correlation over the topics
     words: list[list[str]]
 
 
@@ -100,8 +103,16 @@ def measure(fit, job, labels, reference):
         in_use=len(set(found.topics.tolist()) - {-1}),
         seconds=seconds,
         purity_by_confidence=halves,
+        clarity_and_purity=found.clarity and clarity_and_purity(found, labels),
         words=found.words,
     )
+
+
+def clarity_and_purity(found, labels):
+    used = sorted(set(found.topics.tolist()) - {-1})
+    own = [labels.filter(found.topics == topic) for topic in used]
+    purities = [part.unique_counts().max() / len(part) for part in own]
+    return spearmanr([found.clarity[topic] for topic in used], purities).statistic
 
 
 def mean(results, measure):

@@ -36,7 +36,7 @@ def row(work, ours, against, theirs, unit="s"):
 
 def step_rows(device_name):
     """A whole step of the paper's schedule, negative words and Adam included."""
-    from nqtm.model.bags import Bags
+    from nqtm.model.bags import Bags, Texts
     from nqtm.model.dense import dense_counts, dense_negatives, dense_step
     from nqtm.model.device import Randomness, resolve_device
     from nqtm.model.network import Network
@@ -48,10 +48,10 @@ def step_rows(device_name):
     device = resolve_device(device_name)
     corpus = Bags.of(preprocess(CASES["tagmynews"].read()[0], TextSettings("paper")).counts, device)
     network = Network(corpus.n_words, K, random := Randomness(0, device))
-    trainer = Trainer(network, corpus, PRESETS["paper"].training, random)
+    trainer = Trainer(network, Texts(corpus), PRESETS["paper"].training, random)
 
     def collapsed(batch):
-        return trainer.step(batch, None, done=1).item()
+        return trainer.step(Texts(batch), None, done=1).item()
 
     def dense(batch):
         counts = dense_counts(batch)

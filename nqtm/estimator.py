@@ -1,8 +1,10 @@
 """`NQTM`, the scikit-learn estimator."""
 
+import logging
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -71,6 +73,8 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The column of each word in `components_`.
     history_ : list of Epoch
         The loss and the decoder's topic uniqueness after each epoch.
+    setbacks_ : list of str
+        What the fit had to do for lack of memory, if anything.
     beta_, decoder_shift_, codebook_ : arrays
         The decoder and the codebook, which prediction does not need.
     predictor_ : Predictor
@@ -139,7 +143,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         from nqtm.fitting.continuation import start_from
         from nqtm.model.checkpoint import discard
         from nqtm.model.device import resolve_device
-        from nqtm.model.fitting import TEACHER_TEXTS, Embeddings, check_size, fit_network
+        from nqtm.model.fitting import TEACHER_TEXTS, Embeddings, check_size, fit_network, fit_where_it_fits
 
         self._check_settings()
         preset, device = PRESETS[self.preset], resolve_device(self.device)
@@ -161,16 +165,20 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             embeddings = Embeddings(rows, Embedder(str(self.embedding_model), cache_dir, str(device)).embed(texts))
         with_vectors = preset.taught and corpus.summary.english and self.language.strip().lower() != "none"
         inputs = inputs_of(corpus.counts, corpus.tokens if with_vectors else None)
-        fitted = fit_network(
+        fit = partial(
+            fit_network,
             inputs,
             n_topics,
             preset,
             int(check_random_state(self.random_state).randint(2**31 - 1)),
-            device,
             start=start_from(start._predictor, corpus, seen) if start and preset.taught else None,
             embeddings=embeddings,
             checkpoint=checkpoint,
         )
+        fitted = fit_where_it_fits(fit, device)
+        self.setbacks_ = fitted.setbacks
+        for setback in fitted.setbacks:
+            logging.getLogger(__name__).warning(setback)
         beta = None if preset.taught else fitted.beta
         predictor, self.components_ = describe(
             corpus, inputs, fitted.encoder, fitted.clarity, beta, float(self.outliers)
@@ -244,7 +252,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = None
         decoder = {name: getattr(self, f"{name}_") for name in DECODER_ARRAYS}
-        write_model(SavedModel(settings, self.history_, predictor, decoder), Path(path))
+        write_model(SavedModel(settings, self.history_, predictor, decoder, self.setbacks_), Path(path))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -252,7 +260,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         with reading_model(Path(path)) as saved:
             model = cls(**saved.settings)
             model.stop_words, model.keep_words = tuple(model.stop_words), tuple(model.keep_words)
-            model.history_, model.predictor_ = saved.history, saved.predictor
+            model.history_, model.predictor_, model.setbacks_ = saved.history, saved.predictor, saved.setbacks
             for name in DECODER_ARRAYS:
                 setattr(model, f"{name}_", saved.decoder[name])
         return model

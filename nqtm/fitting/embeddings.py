@@ -1,6 +1,7 @@
 """Sentence embeddings for the semantic preset, and their cache."""
 
 import hashlib
+import math
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -98,7 +99,8 @@ class Embedder:
                 f"The embedding model {self.model!r} cannot be loaded ({cause}): "
                 "check its name and the network, or give the folder of a sentence-transformers model."
             ) from error
-        transformer.max_seq_length = min(transformer.max_seq_length or MOST_TOKENS, MOST_TOKENS)
+        if (transformer.max_seq_length or 0) > MOST_TOKENS and math.isfinite(transformer.max_seq_length):
+            transformer.max_seq_length = MOST_TOKENS  # A static model has no limit, and takes none.
         return transformer
 
 

@@ -17,7 +17,7 @@ from nqtm.inference.encoder import Floats
 from nqtm.inference.predictor import Predictor
 from nqtm.model.presets import Epoch
 
-FORMAT = 2  # of the two files below; the predictor's have their own. It added two settings.
+FORMAT = 2  # of the two files below; the predictor's have their own. It added settings, and setbacks.
 MODEL_FILE = "model.json"
 DECODER_FILE = "decoder.safetensors"
 DECODER_ARRAYS = ("components", "beta", "decoder_shift", "codebook")
@@ -29,6 +29,7 @@ class SavedModel:
     history: list[Epoch]
     predictor: Predictor
     decoder: dict[str, Floats]  # by the names in DECODER_ARRAYS
+    setbacks: list[str]
 
 
 def write_model(model: SavedModel, path: Path) -> None:
@@ -45,6 +46,7 @@ def write_model(model: SavedModel, path: Path) -> None:
             "files": sorted([MODEL_FILE, *(file.name for file in draft.iterdir())]),
             "settings": model.settings,
             "history": [asdict(epoch) for epoch in model.history],
+            "setbacks": model.setbacks,
         }
         (draft / MODEL_FILE).write_text(json.dumps(document, indent=1, default=int), encoding="utf-8")
 
@@ -58,7 +60,8 @@ def reading_model(path: Path) -> Iterator[SavedModel]:
         document = json.loads((path / MODEL_FILE).read_text(encoding="utf-8"))
         check_format(f"The model in {path}", document["format"], FORMAT)
         history = read_history(path)
-        yield SavedModel(document["settings"], history, Predictor.load(path), load_file(path / DECODER_FILE))
+        decoder = load_file(path / DECODER_FILE)
+        yield SavedModel(document["settings"], history, Predictor.load(path), decoder, read_setbacks(path))
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
@@ -75,3 +78,7 @@ def _holds_only_a_model(folder: Path) -> bool:
 
 def read_history(path: Path) -> list[Epoch]:
     return [Epoch(**epoch) for epoch in json.loads((path / MODEL_FILE).read_bytes())["history"]]
+
+
+def read_setbacks(path: Path) -> list[str]:
+    return list(json.loads((path / MODEL_FILE).read_bytes()).get("setbacks", []))

@@ -13,8 +13,8 @@ from safetensors.numpy import load_file, save
 
 from .encoder import Encoder, Floats, Inputs
 from .texts import as_texts
-from .tokenizer import Tokens
-from .vectorizer import Vectorizer, in_batches
+from .tokenizer import BATCH, Tokens
+from .vectorizer import Vectorizer, batches_of, side_by_side
 from .vectors import REQUIREMENTS, vectors_of
 
 FORMAT = 2  # of the two files below. It added the word vectors' layer, typicality, clarity and `outliers`.
@@ -92,17 +92,14 @@ class Predictor:
 
     def outputs(self, texts: pl.Series) -> tuple[NDArray[np.int64], Floats]:
         """Each text's place in `topics`, outlier or not, and its confidence: -1 and 0 with no known word."""
-        parts = in_batches(lambda batch: self.encoder.likeliest(self.read(batch)), texts)
-        outputs, confidence = map(np.concatenate, zip(*parts, strict=True))
-        return outputs, confidence
+        return self.fit_of(self.read(texts))[:2]
 
     def assign(self, texts: Iterable[Any]) -> Assignment:
         return self.assign_with_typicality(texts)[0]
 
     def assign_with_typicality(self, texts: Iterable[Any]) -> tuple[Assignment, Floats | None]:
         """A text's typicality is the share of training texts that are less typical. Release 0.1.0 had none."""
-        parts = in_batches(lambda batch: self.fit_of(self.read(batch)), as_texts(texts))
-        outputs, confidence, fit = (np.concatenate(part) for part in zip(*parts, strict=True))
+        outputs, confidence, fit = self.fit_of(self.read(as_texts(texts)))
         ids = np.array([*(topic.id for topic in self.topics), NO_TOPIC], np.int64)  # The output -1 finds the last.
         if self.typical is None:
             return Assignment(ids[outputs], confidence), None
@@ -119,11 +116,19 @@ class Predictor:
         return result
 
     def read(self, texts: pl.Series) -> Inputs:
-        tokens = self.vectorizer.tokenizer.tokenize(texts)
-        return inputs_of(self.vectorizer.count(tokens), tokens if self.encoder.w0 is not None else None)
+        if self.encoder.w0 is None:
+            return Inputs(self.vectorizer.transform(texts))
+        parts = side_by_side(self.vectorizer.tokenizer.tokenize, batches_of(texts))
+        return inputs_of(self.vectorizer.count_all(parts), Tokens.joined(parts))
 
     def fit_of(self, inputs: Inputs) -> tuple[NDArray[np.int64], Floats, Floats]:
         """Each text's output, that output's share, and how well the text fits it: -1, 0 and -1 with no known word."""
+        starts = range(0, max(1, len(inputs)), BATCH)
+        parts = side_by_side(lambda start: self._fit_of(inputs[start : start + BATCH]), starts)
+        outputs, share, fit = map(np.concatenate, zip(*parts, strict=True))
+        return outputs, share, fit
+
+    def _fit_of(self, inputs: Inputs) -> tuple[NDArray[np.int64], Floats, Floats]:
         outputs = np.empty(len(inputs), np.int64)
         share, fit = np.empty((2, len(inputs)), np.float32)
         centroids = self.typical.centroids if self.typical else None

@@ -1,7 +1,7 @@
 """Cutting texts into tokens, the same way for training and for prediction."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -48,6 +48,13 @@ class Tokens:
     forms: pl.Series  # the distinct tokens, in the order in which they first occur
     ids: Indices  # each token's place in `forms`
     lengths: Indices  # the number of tokens in each text
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        forms = pl.concat(part.forms for part in parts).unique(maintain_order=True)
+        places = pl.Enum(forms)
+        ids = [part.forms.cast(places).to_physical().to_numpy().astype(np.int32)[part.ids] for part in parts]
+        return cls(forms, np.concatenate(ids), np.concatenate([part.lengths for part in parts]))
 
     def rows(self) -> Indices:
         """The text that each token is in."""

@@ -73,6 +73,7 @@ FORMAT = 2  # The tokenizer gained `drops_handles`, and the style "nltk".
 FILE = "vocabulary.json"
 MAX_THREADS = 8
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
@@ -91,8 +92,11 @@ class Vectorizer:
 
     def transform(self, texts: Iterable[Any]) -> "scipy.sparse.csr_array":
         """Texts × words. A text with no known word has an empty row."""
-        parts = in_batches(lambda batch: self.count(self.tokenizer.tokenize(batch)), as_texts(texts))
-        return parts[0] if len(parts) == 1 else scipy.sparse.vstack(parts, format="csr")
+        return self.count_all(side_by_side(self.tokenizer.tokenize, batches_of(as_texts(texts))))
+
+    def count_all(self, parts: Sequence[Tokens]) -> "scipy.sparse.csr_array":
+        counts = side_by_side(self.count, parts)
+        return counts[0] if len(counts) == 1 else scipy.sparse.vstack(counts, format="csr")
 
     def count(self, tokens: Tokens) -> "scipy.sparse.csr_array":
         """Texts × words, for texts that this vectorizer's tokenizer has cut."""
@@ -129,9 +133,13 @@ class Vectorizer:
         return marks(np.fromiter(chain.from_iterable(self.columns), np.int32), offsets, len(self.words))
 
 
-def in_batches(work: Callable[[pl.Series], Result], texts: pl.Series) -> list[Result]:
-    """The result for each batch of the texts, of which there is at least one."""
-    if len(texts) <= BATCH:
-        return [work(texts)]
+def batches_of(texts: pl.Series) -> list[pl.Series]:
+    """There is at least one."""
+    return [texts.slice(start, BATCH) for start in range(0, max(1, len(texts)), BATCH)]
+
+
+def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    if len(parts) == 1:
+        return [work(parts[0])]
     with ThreadPoolExecutor(min(pl.thread_pool_size(), MAX_THREADS)) as pool:  # Polars and NumPy let go of the GIL.
-        return list(pool.map(work, (texts.slice(start, BATCH) for start in range(0, len(texts), BATCH))))
+        return list(pool.map(work, parts))

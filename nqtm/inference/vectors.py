@@ -28,6 +28,7 @@ _FINGERPRINT = "31244df263025f0d"
 # A word of the language falls into few, long pieces, and nonsense into many short ones.
 _LETTERS_A_PIECE = 2.6
 _SHORTEST_WORD = 4
+_LONGEST_ACRONYM = 5
 _LEAST_WEIGHT = 10.5  # The table gives short rows to words that say little, such as "the" and "there".
 
 
@@ -41,10 +42,12 @@ def vectors_of(forms: pl.Series) -> FormVectors:
     """The forms are in lower case, and the table is not. Each takes the spellings that fall into the fewest pieces."""
     tokenizer, table = _load()
     words = bare(forms).str.head(40).to_list()
-    spellings = [*words, *map(str.capitalize, words), *map(str.upper, words)]
+    acronyms = (word.upper() if len(word) <= _LONGEST_ACRONYM else "" for word in words)
+    spellings = [*words, *map(str.capitalize, words), *acronyms]
     pieces = [found.ids for found in tokenizer.encode_batch_fast(spellings, add_special_tokens=False)]
     sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
     costs = sizes.reshape(3, -1) + np.array([[0], [0], [0.5]])  # Capitals win only outright, as for "nasa".
+    costs[2, costs[2] < 1] = np.inf
     taken = (costs == costs.min(0)) & forms.str.contains(r"\p{Latin}").to_numpy()
     chosen = [pieces[place] for place in (np.arange(3 * len(words)).reshape(3, -1).T)[taken.T].tolist()]
     used, columns = np.unique(np.fromiter(chain.from_iterable(chosen), np.int32), return_inverse=True)

@@ -1,7 +1,7 @@
 """From a count matrix to a trained network."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +22,14 @@ from nqtm.model.network import Network
 from nqtm.model.presets import Epoch, Preset
 from nqtm.model.teacher.clustering import cluster, count_topics, pilot_view
 from nqtm.model.teacher.meanings import Meanings, with_meanings
-from nqtm.model.teacher.views import consensus
+from nqtm.model.teacher.views import RUNS, consensus
 from nqtm.model.training import TopicLoss, Trainer
 from nqtm.model.warm_start import Start
 
 TEXTS_PER_TOPIC = 2
 TOPIC_LIMIT = 2000  # Several tables are topics × words, and the teacher's are texts × topics.
 TEACHER_TEXTS = 50_000
+MANY_TEXTS = 40_000  # With this many, and their meanings, half of the teacher's mixtures do as well.
 DECODER_PRIOR = 0.1
 LESSON, TRAINING = "Teaching the encoder", "Training"  # the stages
 
@@ -43,6 +44,7 @@ class Fitted:
     decoder_shift: NDArray[np.float32]
     clarity: list[float]  # of each topic
     history: list[Epoch]
+    setbacks: list[str]  # what did not go as the preset has it, in sentences
     seconds_resumed: float  # what earlier processes spent on the work that a checkpoint kept
 
 
@@ -91,6 +93,7 @@ def fit_network(
         if start:
             yield from (*vars(start.encoder).values(), start.columns, *start.assign(rows))
 
+    setbacks: list[str] = []
     file = Checkpoint(checkpoint, device, identity) if checkpoint else None
     resumed = file.read() if file else None
     if resumed:  # The trainer takes the weights and the targets from the snapshot.
@@ -103,7 +106,8 @@ def fit_network(
             meanings = Meanings.of(sample, embedded)
             if start is None:
                 count = n_topics or _count(sample.words, meanings, random)
-                view = with_meanings(consensus(sample.words, count, random), meanings, random)
+                runs = RUNS // 2 if meanings and len(sample) >= MANY_TEXTS else RUNS
+                view = with_meanings(consensus(sample.words, count, random, runs=runs), meanings, random)
                 targets = cluster(view, count, random)
                 network = _new_network(corpus, count, preset, random)
             else:
@@ -111,13 +115,26 @@ def fit_network(
                 network = _new_network(corpus, len(origins), preset, random)
                 warm_start.carry_over(network, start, origins, sample)
     if lesson and (resumed is None or resumed.position.stage == LESSON):
-        Trainer(network, sample, lesson, random, targets).run(LESSON, file, resumed)
+        (trainer := Trainer(network, sample, lesson, random, targets)).run(LESSON, file, resumed)
+        setbacks += trainer.setbacks
         targets, resumed = network.assign(corpus), None
         _set_decoder(network, corpus.words, targets)
-    history = Trainer(network, corpus, training, random, targets, topic_loss).run(TRAINING, file, resumed)
+    history = (trainer := Trainer(network, corpus, training, random, targets, topic_loss)).run(TRAINING, file, resumed)
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
     clarity = clarities(corpus, network.assign, len(beta), Randomness(seed, device))
-    return Fitted(network.frozen(corpus), codebook, beta, shift, clarity, history, file.seconds_resumed if file else 0)
+    earlier = file.seconds_resumed if file else 0.0
+    return Fitted(network.frozen(corpus), codebook, beta, shift, clarity, history, setbacks + trainer.setbacks, earlier)
+
+
+def fit_where_it_fits(fit: Callable[[torch.device], Fitted], device: torch.device) -> Fitted:
+    """On the device, or on the CPU if a stage that has no batches to halve, such as the teacher, runs out of memory."""
+    try:
+        return fit(device)
+    except torch.OutOfMemoryError:
+        if device.type == "cpu":
+            raise
+    fitted = fit(torch.device("cpu"))
+    return replace(fitted, setbacks=[f"{device} ran out of memory, so the model was trained on the CPU."])
 
 
 def check_size(n_texts: int, n_topics: int | None) -> None:

@@ -82,6 +82,7 @@ class Trainer:
         self.batch_size = self.schedule.batch_size_for(len(self.corpus))
         self.n_epochs = self.schedule.epochs_for(len(self.corpus))
         self.history: list[Epoch] = []
+        self.setbacks: list[str] = []
         self._losses: list[Tensor] = []  # of the steps taken in the epoch under way
 
     def run(self, stage: str, checkpoint: Checkpoint | None = None, resumed: Snapshot | None = None) -> list[Epoch]:
@@ -103,6 +104,7 @@ class Trainer:
                     if self.batch_size <= SMALLEST_BATCH:
                         raise
                     self.batch_size //= 2
+                    self.setbacks[:] = [f"{stage} ran out of memory, and went on with batches of {self.batch_size:,}."]
                     continue
                 finally:
                     self._losses.clear()

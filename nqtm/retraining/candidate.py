@@ -7,7 +7,7 @@ from nqtm.base.files import StageOutput
 from nqtm.base.options import WORD_LISTS
 from nqtm.evaluation.comparison import Comparison
 from nqtm.evaluation.gate import Verdict
-from nqtm.fitting.persistence import read_history
+from nqtm.fitting.persistence import read_history, read_setbacks
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import read_topics
 from nqtm.retraining.outcome import Outcome
@@ -121,7 +121,7 @@ class Candidate:
         dates = f", to {window.newest:%Y-%m-%d}" if window.newest else ""
         return RunContent(
             name=f"{len(topics)} topics in {window.size:,} headlines{dates}",
-            description=str(self.verdict),
+            description=" ".join([str(self.verdict), *read_setbacks(self.model.folder)]),
             settings=settings | {"reference": redact(self.settings.reference), "scored_on": assessment.reference},
             data_fingerprint=window.texts,
             data_profile={"headlines": window.size, "oldest": window.oldest, "newest": window.newest},

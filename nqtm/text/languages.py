@@ -54,10 +54,11 @@ _CONTENT = {"en": "don haven won", "es": "estado estados sentido", "fr": "avions
 
 LANGUAGES = frozenset({*stopwordsiso.langs(), *_MORE})
 
-# The first of each stands for the others. English also has the forms that end in n't.
+# The first of each stands for the others. In English, so do all forms that end in n't.
 NEGATIONS = {
     "de": "nicht kein keine keinen keiner nie",
-    "en": "not no never cannot dont cant doesnt didnt isnt wont hasnt havent wasnt",
+    "en": "not no never cannot dont cant doesnt didnt isnt wont hasnt havent wasnt don't can't doesn't didn't isn't "
+    "won't hasn't haven't wasn't aren't weren't hadn't couldn't shouldn't wouldn't",
     "es": "no nunca",
     "fr": "pas jamais",
     "it": "non mai",

@@ -65,6 +65,7 @@ def learn_vocabulary(tokens: Tokens, languages: Languages, settings: TextSetting
     roots = dict(content.select("bare", "stem").iter_rows())
     if not paper:
         roots |= _unseen_forms(content.head(MAX_INFLECTED_FORMS), set(table["bare"].to_list()))
+        roots |= {form: root for form, root in _denials(content).items() if form not in own}
     forms = {form: terms[root] for form, root in roots.items()}
     return Vocabulary(kept["word"].to_list(), forms, min_df, len(stems) - len(kept), np.diff(holds.indptr))
 
@@ -98,6 +99,17 @@ def _unseen_forms(content: pl.DataFrame, seen: set[str]) -> dict[str, str]:
         for (language,), part in content.group_by("language", maintain_order=True)
         for form, root in inflections(dict(part.select("bare", "stem").iter_rows()), language)
         if form not in seen and form not in stop_words(language) and len(form) > 1
+    }
+
+
+def _denials(content: pl.DataFrame) -> dict[str, str]:
+    """Every way to say "not", seen or not, in the languages in which that is a word."""
+    used = content.filter(pl.col("stem").is_in([words.split()[0] for words in NEGATIONS.values()]))
+    return {
+        form: root
+        for seen, root, language in used.select("bare", "stem", "language").iter_rows()
+        if is_negation(seen, language)
+        for form in NEGATIONS[language].split()
     }
 
 

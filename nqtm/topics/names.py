@@ -21,7 +21,7 @@ MOST_TERMS = 3  # in a phrase, which may hold stop words too
 MOST_TOKENS = 5
 LENGTH_BONUS = 0.5  # for each further term, since a phrase says more than a word and is in fewer texts
 VERBATIM = 0.35  # how far a phrase counts by the texts that hold it as it is, and not just all its terms
-CANDIDATES = 50  # for each topic
+CANDIDATES = 40  # for each topic
 # A name takes a second phrase, and then a third, while it covers less than this share of its topic's texts.
 ENOUGH = (0.4, 0.25)
 ENOUGH_FOR_A_CLAUSE = 0.12

@@ -37,7 +37,7 @@ def show(window, tmp_path):
 
 
 def edited(subject, edits):
-    labels = label(subject.predictor, edits, subject.headlines["text"])
+    labels = label(subject.predictor, edits, subject.headlines["text"]).drop("typicality")
     return replace(subject, edits=edits, headlines=subject.headlines.with_columns(labels))
 
 

@@ -45,6 +45,18 @@ def test_a_folder_that_holds_no_embedding_model_is_refused(tmp_path):
             Embedder(str(folder)).embed(TEXTS)
 
 
+def test_a_static_embedding_model_serves(tmp_path):
+    library = pytest.importorskip("sentence_transformers", reason="needs the semantic extra")
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    tokenizer = Tokenizer(models.WordLevel({"?": 0, "dog": 1, "bank": 2}, unk_token="?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    static = StaticEmbedding(tokenizer, embedding_weights=np.eye(3, dtype=np.float32))
+    library.SentenceTransformer(modules=[static]).save(str(tmp_path), create_model_card=False)
+    assert Embedder(str(tmp_path)).embed(["dog", "bank"]).tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(InputError, match=r"run pip install .*\[semantic\]"):

@@ -13,7 +13,7 @@ from nqtm import InputError
 from nqtm.model.bags import Bags, Texts
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.device import Randomness, resolve_device
-from nqtm.model.fitting import fit_network
+from nqtm.model.fitting import fit_network, fit_where_it_fits
 from nqtm.model.network import Network
 from nqtm.model.presets import PRESETS, Schedule
 from nqtm.model.training import Adam, Trainer
@@ -73,9 +73,10 @@ def test_the_batch_is_halved_until_it_fits_in_memory(planted):
         trained.append(len(batch))
         return collapsed_loss(network, batch, theta, negatives)
 
-    history = trainer(planted()[0], Schedule(0.002, 200, epochs=3), topic_loss=cramped).run("")
+    history = (training := trainer(planted()[0], Schedule(0.002, 200, epochs=3), topic_loss=cramped)).run("Training")
 
     assert trained == [50] * 36
+    assert training.setbacks == ["Training ran out of memory, and went on with batches of 50."]
     assert [epoch.epoch for epoch in history] == [1, 2, 3]
 
 
@@ -133,11 +134,48 @@ def test_a_device_that_is_not_there_is_refused(name, cause):
         resolve_device(name)
 
 
-@pytest.mark.parametrize("count", [0, 1])
-def test_auto_takes_cuda_where_there_is_one(monkeypatch, count):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(count))
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
-    assert resolve_device("auto").type == ["cpu", "cuda"][count]
+@pytest.fixture
+def card(monkeypatch):
+    """Pretends that there is a card, on which a sum works unless an error is put into the list."""
+    errors, ones = [], torch.ones
+
+    def on_the_card(size, device):
+        if errors:
+            raise errors[0]
+        return ones(size)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", on_the_card)
+    return errors
+
+
+def test_auto_takes_cuda_where_there_is_one(card, monkeypatch, caplog):
+    assert resolve_device("auto").type == "cuda"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert (resolve_device("auto").type, caplog.text) == ("cpu", "")
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over_or_refused(card, caplog):
+    card.append(RuntimeError("CUDA error: no kernel image is available\nand advice"))
+    assert resolve_device("auto").type == "cpu"
+    assert (
+        "Training on the CPU, since torch cannot use the GPU (CUDA error: no kernel image is available)." in caplog.text
+    )
+    with pytest.raises(InputError, match="no kernel image"):
+        resolve_device("cuda")
+
+
+def test_a_fit_that_a_card_has_no_room_for_is_made_on_the_cpu_and_says_so(planted):
+    def fit(device):
+        if device.type == "cuda":
+            raise torch.OutOfMemoryError
+        return fit_network(planted(n_texts=60)[0], 4, DEFAULT, 0, device)
+
+    assert fit_where_it_fits(fit, CPU).setbacks == []
+    assert fit_where_it_fits(fit, torch.device("cuda")).setbacks == [
+        "cuda ran out of memory, so the model was trained on the CPU."
+    ]
 
 
 def test_the_update_is_that_of_torchs_adam(bags):

@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from nqtm.model.fitting import fit_network
 from nqtm.model.presets import PRESETS
-from nqtm.model.warm_start import Start
+from nqtm.model.warm_start import Start, _steady
 
 
 def encoder(counts, n_topics, start=None):
@@ -34,3 +34,14 @@ def test_an_arbitrary_cut_stays_where_it_was_though_the_words_move(planted):
         > 0.9
         > adjusted_rand_score(before, fresh.likeliest(moved)[0])
     )
+
+
+def test_more_topics_split_the_lumps(planted):
+    counts, truth = planted(n_texts=1200, n_topics=12)
+    warm = encoder(counts, 12, start_from(encoder(counts, 3), counts, np.arange(counts.shape[1])))
+    assert adjusted_rand_score(truth, warm.likeliest(counts)[0]) > 0.95
+
+
+@pytest.mark.parametrize(("wanted", "chosen"), [(13, 29), (28, 29), (31, 37), (37, 37), (45, 38), (60, 60)])
+def test_an_automatic_number_of_topics_holds_steady_and_falls_by_steps(wanted, chosen):
+    assert _steady(wanted, 37) == chosen

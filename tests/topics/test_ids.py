@@ -67,6 +67,12 @@ def test_a_story_that_takes_a_topic_over_gets_a_new_id():
     assert ids == [100, 1] and {("new", 100, None), ("merged", 0, 100)} <= changes
 
 
+def test_a_topic_that_is_swallowed_by_many_others_texts_does_not_lend_them_its_id():
+    champion = model("bank", "goal", "moon", "film")
+    ids, _, _ = follow(champion, model("bank goal moon", "film"), texts_of(bank=40, goal=39, moon=38, film=40))
+    assert ids == [100, 3]
+
+
 def test_splits_and_merges_when_k_changes():
     texts = texts_of(bank=9, moon=20, film=9)
     ids, changes, _ = follow(model("bank", "moon film"), model("film", "bank", "moon"), texts)

@@ -1,0 +1,49 @@
+import pytest
+
+from nqtm.inference.edits import Edits
+from nqtm.retraining.remarks import about_changes, about_languages, how_to_improve
+from nqtm.text.corpus import Summary
+from nqtm.topics.lineage import Change, Lineage
+from nqtm.workspace.settings import Settings
+
+
+def lineage(continued, *others):
+    kept = [Change(kind="continued", id=topic, name=f"T{topic}") for topic in range(continued)]
+    return Lineage(changes=[*kept, *others], next_id=100)
+
+
+def summary(kept, words, **languages):
+    counts = dict.fromkeys(("empty", "repeated", "too_short", "min_df", "phrases", "rare_words"), 0)
+    return Summary(read=kept, kept=kept, words=words, languages=languages, suffixes=(), **counts)
+
+
+def test_only_a_large_change_in_the_number_of_topics_is_told():
+    ended = [Change(kind="ended", id=50 + place, name="Gone") for place in range(24)]
+    assert about_changes(lineage(13, *ended[:2]), Edits()) == []
+    assert "went from 37 to 13" in about_changes(lineage(13, *ended), Edits())[0]
+
+
+def test_the_fate_of_a_named_topic_is_told():
+    changes = lineage(9, Change(kind="merged", id=20, name="Loans", other=1))
+    assert about_changes(changes, Edits({1: "Banks", 2: "Sport", 20: "Mortgages"})) == [
+        'Topic 1, which you named "Banks", now also holds "Mortgages". Check that its name still fits.',
+        'Topic 20, which you named "Mortgages", is now part of topic 1. No topic of this version has that name.',
+    ]
+
+
+def test_a_language_without_a_stop_list_is_told():
+    assert "--stop-words" in about_languages(summary(100, 50, other=0.9, en=0.1), Settings())[0]
+    assert about_languages(summary(100, 50, other=0.1, en=0.9), Settings()) == []
+
+
+@pytest.mark.parametrize(
+    ("corpus", "preset", "advised"),
+    [
+        (summary(1000, 900, en=1), "default", True),
+        (summary(1000, 900, en=1), "semantic", False),
+        (summary(1000, 900, de=1), "default", False),
+        (summary(3000, 400, en=1), "default", False),
+    ],
+)
+def test_semantic_is_advised_for_thin_english_corpora(corpus, preset, advised):
+    assert ("nqtm run --preset semantic" in "".join(how_to_improve(corpus, Settings(preset=preset)))) == advised

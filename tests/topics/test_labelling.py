@@ -1,0 +1,80 @@
+"""What a model says of texts that it never saw. The demo's headlines and all others here are made up."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from nqtm import NQTM, InputError
+from nqtm.inference.edits import Edits
+from nqtm.store.demo import demo_file
+from nqtm.topics.labelling import label_texts
+
+HEADLINES = pl.read_csv(demo_file())["headline"]
+KNOWN, UNSEEN = HEADLINES[::4], HEADLINES[1::8]
+ELSEWHERE = pl.Series(
+    [
+        "How do I knit a woollen scarf",
+        "My grandmother's recipe for dumplings",
+        "Which shampoo suits curly hair",
+        "The sofa cushions need washing",
+        "Translate this poem into Latin",
+        "Teach a puppy to fetch slippers",
+    ]
+)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return NQTM(13, random_state=0).fit(KNOWN)
+
+
+@pytest.fixture
+def folder(model, tmp_path):
+    model.save(tmp_path)
+    return tmp_path
+
+
+def test_a_word_that_training_never_saw_counts_and_nonsense_does_not(model):
+    assert {"typhoon", "blizzard"}.isdisjoint(model.vocabulary_)
+    storm, unseen, nonsense, grammar = model.predict(["storm flooding", "typhoon blizzard", "xqzjv kkwpt", "of the"])
+    assert unseen == storm >= 0
+    assert nonsense == grammar == -1
+
+
+def test_typicality_is_the_share_of_training_texts_that_are_less_typical(model):
+    assert np.quantile(model.typicality(KNOWN.unique()), [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.03)
+    assert model.typicality(ELSEWHERE).max() < 0.05
+
+
+def test_outliers_get_no_topic_only_when_asked_for(model, folder):
+    assert label_texts(folder, Edits(), ELSEWHERE, None)["topic"].null_count() < 3
+    assert label_texts(folder, Edits(), ELSEWHERE, 0.05)["topic"].count() == 0
+    assert label_texts(folder, Edits(), UNSEEN, 0.05)["topic"].null_count() < 0.15 * len(UNSEEN)
+    assert (NQTM.load(folder).set_params(outliers=0.05).predict(ELSEWHERE) == -1).all()
+
+
+def test_many_unlike_texts_are_told(folder, caplog):
+    label_texts(folder, Edits(), UNSEEN, None)
+    assert caplog.text == ""
+    label_texts(folder, Edits(), ELSEWHERE, None)
+    assert "6 of 6 texts are unlike anything that the model was trained on" in caplog.text
+
+
+def test_a_model_without_typicality_has_none_and_says_to_retrain(model, tmp_path):
+    replace(model.predictor_, typical=None).save(tmp_path)
+    assert label_texts(tmp_path, Edits(), ELSEWHERE, None)["typicality"].count() == 0
+    with pytest.raises(InputError, match="retrain"):
+        label_texts(tmp_path, Edits(), ELSEWHERE, 0.05)
+
+
+def test_only_english_models_of_our_presets_use_the_vectors(model):
+    german = [f"Der {who} {what}" for who in ("Trainer", "Verein", "Kapitän") for what in ("ist müde", "will siegen")]
+    assert model.predictor_.encoder.w0 is not None
+    for other in (
+        NQTM(2).fit(german),
+        NQTM(2, language="none").fit(KNOWN[:60]),
+        NQTM(2, preset="paper", epochs=1).fit(KNOWN),
+    ):
+        assert other.predictor_.encoder.w0 is None
