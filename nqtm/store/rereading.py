@@ -45,7 +45,7 @@ class Content:
 
 
 def former_ids(content: Content, earlier: EarlierReading, now: datetime) -> pl.DataFrame:
-    """Each id that a row may have had, as `former`, with its `text` then and its `id` now: null if it is no headline."""
+    """Each id that a row may have had, as `former`, with its `text` then and its `id` now: null if it has none."""
     tables = list(_tables_then(content, earlier))
     found = [
         _ids(rows, table, content.source)
