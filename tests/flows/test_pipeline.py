@@ -203,7 +203,7 @@ def test_refused_settings_are_not_saved_until_the_model_is_promoted(trained_work
     ]
     assert trained_workspace.settings().topics == 14
     call("promote", 3)
-    assert run(trained_workspace, topics=5, **again[-1])[0].result().saved_settings["topics"] == 5
+    assert trained_workspace.settings().topics == 5
 
 
 def test_a_source_that_fails_is_named_and_the_webhook_hears_once(new_workspace, monkeypatch):
