@@ -153,7 +153,7 @@ class Retraining(Exports):
     def merge_and_undo(self):
         pair = self.random.sample(self.shown(), 2)
         self.project.merge(pair)
-        self.project.name(pair[1], "Both")
+        self.project.name(pair[1], "Name of both")
         self.project.merge(pair, undo=True)
 
     def others(self):
@@ -169,7 +169,7 @@ class Retraining(Exports):
         self.each_row_is_stored_once()
         topics = self.project.topics()
         assert (topics.version, topics.hidden) == (self.champions[-1], sorted(self.hidden))
-        assert {topic.id: topic.name for topic in topics if "," not in topic.name} == self.names
+        assert {topic.id: topic.name for topic in topics if topic.name.startswith("Name ")} == self.names
         assert pl.read_parquet(self.project.workspace / "assignments.parquet")["id"].is_unique().all()
 
 
