@@ -42,7 +42,8 @@ def test_gc_keeps_the_champion_its_predecessor_aliases_and_the_newest(trained_wo
     for version in numbers(call):
         call("report", "--model-version", version)
     assert call.json("rollback")["champion"] == 1
-    assert retrain(trained_workspace).status == "nothing-new"
+    assert trained_workspace.settings().seed == 0  # It came back with version 1.
+    assert retrain(trained_workspace, seed=3).status == "nothing-new"
 
 
 @pytest.mark.slow
