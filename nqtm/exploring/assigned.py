@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from nqtm.base.progress import progress
 from nqtm.inference.edits import Edits, label
 from nqtm.inference.predictor import Predictor, Topic
 from nqtm.store.headlines import Store
@@ -14,6 +16,7 @@ from nqtm.topics.editing import read_edits
 from nqtm.workspace import Workspace
 
 EXAMPLES = 3
+_AT_ONCE = 50_000
 _ADDED = pl.Schema({"topic": pl.Int64, "name": pl.String, "confidence": pl.Float32})
 
 
@@ -45,6 +48,27 @@ class Assigner:
         texts = table.select("id")[waiting].lazy().join(stored, on="id", how="left", maintain_order="left").collect()
         found = pl.concat(label(self.predictor, self.edits, batch["text"]) for batch in texts.iter_slices(BATCH))
         return table.with_columns(table[name].scatter(waiting, found[name].cast(kind)) for name, kind in _ADDED.items())
+
+    def second_topics(self, texts: pl.Series, topics: pl.Series) -> pl.Series:
+        """Each text's likeliest topic but the one that it has. A text without a topic has no second either."""
+        own = pl.Series([topic.id for topic in self.predictor.topics], dtype=pl.Int64)
+        shown = own.to_frame("id").select(self.edits.shown_ids(pl.col("id"))).to_series()
+        ids = shown.drop_nulls().unique().sort()
+        second = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
+        if len(ids) < 2:
+            return second
+        merging = (shown.fill_null(-1).to_numpy()[:, None] == ids.to_numpy()).astype(np.float32)
+        having = topics.is_not_null().arg_true()
+        with progress("Finding second topics", len(having)) as advance:
+            for start in range(0, len(having), _AT_ONCE):
+                rows = having[start : start + _AT_ONCE]
+                shares = self.predictor.distributions(texts.gather(rows))
+                known = np.ptp(shares, axis=1) > 0  # A corrected text may have no word that the model knows.
+                shares = shares @ merging
+                shares[topics.gather(rows).to_numpy()[:, None] == ids.to_numpy()] = -1
+                second.scatter(rows.filter(known), ids.gather(shares.argmax(1)[known]))
+                advance(len(rows))
+        return second
 
 
 def within(topics: list[Topic], rows: pl.DataFrame) -> list[Topic]:

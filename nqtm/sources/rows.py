@@ -1,10 +1,10 @@
 """Reading a source row for row, and writing it back with columns added. No cell that is written is a live formula."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -86,6 +86,7 @@ def _streamed(source: str) -> tuple[str, bytes]:
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _SHEET_ROWS = 1_048_575
 _CELL_CHARACTERS = 32_767
+_EXACT = 10**15 - 1  # A sheet keeps 15 digits.
 _SHOWN_AS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[hh]:mm:ss"}
 # What a spreadsheet would show again exactly as it is written.
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,9})(\.\d{0,4}[1-9])?$"
@@ -102,22 +103,43 @@ def write_table(table: pl.DataFrame, added: pl.DataFrame, path: Path, parts: Seq
 
     The `parts` that it was read from let a workbook's cells keep their types.
     """
+    table = table.hstack([column.alias(name) for column, name in zip(added, free_names(added.columns, table.columns), strict=True)])
+    write_sheets({"Sheet1": table}, path, parts)
+    return table.columns[table.width - added.width :]
+
+
+def free_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Each name, with a number after it if it is taken in any case."""
+    used, names = {name.casefold() for name in taken}, []
+    for name in wanted:
+        choices = chain([name], (f"{name}_{number}" for number in count(2)))
+        names.append(next(choice for choice in choices if choice.casefold() not in used))
+        used.add(names[-1].casefold())
+    return names
+
+
+def check_fits(path: Path, rows: int) -> None:
+    if path.suffix.lower() == ".xlsx" and rows > _SHEET_ROWS:
+        raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows, and there are {rows:,}: write .csv or .parquet.")
+
+
+def write_sheets(sheets: Mapping[str, pl.DataFrame], path: Path, parts: Sequence[Table] = (), *, typed: bool = False) -> None:
+    """A workbook gets all the tables, and any other file the first. If they are `typed`, a string is never a number."""
     check_output(path)
-    for column in added:
-        taken = {name.casefold() for name in table.columns}
-        choices = (column.name if number == 1 else f"{column.name}_{number}" for number in range(1, len(taken) + 2))
-        table = table.hstack([column.alias(next(name for name in choices if name.casefold() not in taken))])
-    suffix = path.suffix.lower()
-    if suffix == ".xlsx" and table.height > _SHEET_ROWS:
-        raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows, and there are {table.height:,}: write .csv or .parquet.")
+    table, suffix = next(iter(sheets.values())), path.suffix.lower()
+    check_fits(path, table.height)
     with writing_output(path) as draft, draft.open("wb") as file:
         if suffix == ".parquet":
             table.write_parquet(file)
         elif suffix == ".xlsx":
-            _write_workbook(table, file, chain(*map(_sheet_values, parts), repeat({})))
+            import xlsxwriter
+
+            values = chain(*map(_sheet_values, parts), repeat({}))
+            with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+                for title, sheet in sheets.items():
+                    _add_sheet(book, title, sheet, values, typed)
         else:
             _write_delimited(table, file, "\t" if suffix == ".tsv" else ",")
-    return table.columns[table.width - added.width :]
 
 
 def _as_strings(column: pl.Series) -> pl.Series:
@@ -141,37 +163,37 @@ def _defuse(cells: pl.Series) -> pl.Series:
     return pl.select(pl.when(live).then("'" + cells).otherwise(cells)).to_series()
 
 
-def _write_workbook(table: pl.DataFrame, file: BinaryIO, values: Iterator[dict[str, Any]]) -> None:
-    import xlsxwriter
-
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        bold = book.add_format({"bold": True})
-        styles = {kind: book.add_format({"num_format": shown}) for kind, shown in _SHOWN_AS.items()}
-        columns = [_for_sheet(column.alias("cell")).alias(str(number)) for number, column in enumerate(table)]
-        for position, (name, column) in enumerate(zip(table.columns, columns, strict=True)):
-            longest = as_text(column.head(1000)).str.len_chars().to_list()
-            sheet.set_column(position, position, min(80, 2 + max(len(name), *filter(None, longest), 0)))
-            sheet.write_string(0, position, name, bold)
-        for number, row in enumerate(pl.DataFrame(columns).iter_rows(), 1):
-            own = next(values)
-            for position, cell in enumerate(map(own.get, table.columns, row)):
-                if not isinstance(cell, str):
-                    sheet.write(number, position, cell, styles.get(type(cell)))
-                elif len(cell.encode("utf-16-le")) > 2 * _CELL_CHARACTERS:
-                    raise InputError(
-                        f"Row {number:,} has more than {_CELL_CHARACTERS:,} characters in {table.columns[position]!r}, "
-                        "which a sheet would cut off: write .csv or .parquet."
-                    )
-                else:  # The library copies a string within <r> and </r> into the sheet as markup.
-                    sheet.write_string(number, position, cell + " " * (cell[:3] + cell[-4:] == "<r></r>"))
+def _add_sheet(book: Any, title: str, table: pl.DataFrame, values: Iterator[dict[str, Any]], typed: bool) -> None:
+    sheet = book.add_worksheet(title)
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, table.height, table.width - 1)
+    bold = book.add_format({"bold": True})
+    styles = {kind: book.add_format({"num_format": shown}) for kind, shown in _SHOWN_AS.items()}
+    columns = [_for_sheet(column.alias("cell"), typed).alias(str(number)) for number, column in enumerate(table)]
+    for position, (name, column) in enumerate(zip(table.columns, columns, strict=True)):
+        longest = as_text(column.head(1000)).str.len_chars().to_list()
+        sheet.set_column(position, position, min(80, 2 + max(len(name), *filter(None, longest), 0)))
+        sheet.write_string(0, position, name, bold)
+    for number, row in enumerate(pl.DataFrame(columns).iter_rows(), 1):
+        own = next(values)
+        for position, cell in enumerate(map(own.get, table.columns, row)):
+            if not isinstance(cell, str):
+                sheet.write(number, position, cell, styles.get(type(cell)))
+            elif len(cell.encode("utf-16-le")) > 2 * _CELL_CHARACTERS:
+                raise InputError(
+                    f"Row {number:,} has more than {_CELL_CHARACTERS:,} characters in {table.columns[position]!r}, "
+                    "which a sheet would cut off: write .csv or .parquet."
+                )
+            else:  # The library copies a string within <r> and </r> into the sheet as markup.
+                sheet.write_string(number, position, cell + " " * (cell[:3] + cell[-4:] == "<r></r>"))
 
 
-def _for_sheet(column: pl.Series) -> pl.Series:
+def _for_sheet(column: pl.Series, typed: bool) -> pl.Series:
     """Numbers and dates where a sheet keeps them exactly, and else strings. It has no zones, nor years before 1900."""
     if column.dtype.is_float():
         return column.fill_nan(None)
+    if typed and (column.dtype == pl.String or (column.dtype == pl.Int64 and column.is_between(-_EXACT, _EXACT).all())):
+        return column
     is_day = column.dtype == pl.Date or (isinstance(column.dtype, pl.Datetime) and not column.dtype.time_zone)
     if column.dtype in (pl.Boolean, pl.Time) or (is_day and column.dt.year().is_between(1900, 9999).all()):
         return column
