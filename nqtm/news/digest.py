@@ -1,17 +1,31 @@
-"""What is new, rising and fading, as a message for people: in plain text, Markdown or Slack's markup."""
+"""The digest and the alert as messages for people: in plain text, Markdown or Slack's markup."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import time, timedelta
+from math import inf
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
-from nqtm.base.markup import escape, slack_escape
+from nqtm.base.markup import slack_escape
+from nqtm.base.stretches import days_in_words
 from nqtm.sources.urls import is_web, without_credentials
 
 if TYPE_CHECKING:
-    from nqtm.news.trends import Example, Trends
+    from nqtm.news.movements import Movement
+    from nqtm.news.stories import Story
+    from nqtm.news.trends import Trends
 
-PER_SECTION = 8
+LISTED = ((7, 4), (5, 3), (4, 2), (3, 1))  # Stories, and topics of each direction: the first that fits.
+ALSO = 5  # topics, by name only
+LONGEST = 160  # characters of a text
+
+# Only the signs that could be markup where they stand, since people also read Markdown as it is.
+_MARKDOWN = re.compile(
+    r"[\\`*]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]|<(?=[^\s\d=])|&(?=#?\w+;)|~(?=.*~)"
+    r"|\$(?=\S[^$]*(?<=\S)\$(?!\d))|:(?=//)|(?<=www)\."
+)
 
 
 @dataclass(frozen=True)
@@ -19,41 +33,104 @@ class Markup:
     escape: Callable[[str], str]
     title: str
     heading: str
-    topic: str
-    example: str
+    bold: str
+    bullet: str
+    detail: str
     link: str
+    characters: float = inf
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", _plain(text))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split())
 
 
 MARKUPS = {
-    "markdown": Markup(escape, "# {}", "## {}\n", "- **{}** {}", '  - "{}"', "[{text}]({url})"),
-    "plain": Markup(lambda text: " ".join(text.split()), "{}", "{}", "  {} {}", "    - {}", "{text} {url}"),
-    "slack": Markup(slack_escape, "*{}*", "*{}*", "• *{}* {}", "      ◦ {}", "<{url}|{text}>"),
+    "markdown": Markup(_markdown, "# {}", "## {}\n", "**{}**", "- {}", "   - {}", " ([{host}]({url}))"),
+    "plain": Markup(_plain, "{}", "{}", "{}", "- {}", "   {}", "\n   {url}"),
+    "slack": Markup(slack_escape, "*{}*", "*{}*", "*{}*", "• {}", "      {}", " (<{url}|{host}>)", 3_400),
 }
 
 
 def write_digest(trends: "Trends", markup: Markup) -> str:
-    lines = [markup.title.format(f"Topics in the {_span(trends.days)} to {trends.until.day} {trends.until:%B %Y}")]
-    for heading, movements in (("New", trends.new), ("Rising", trends.rising), ("Fading", trends.fading)):
-        if movements:
-            lines += ["", markup.heading.format(heading)]
-        for movement in movements[:PER_SECTION]:
-            figures = f"{movement.count:,} headlines, from {movement.share_before:.1%} to {movement.share:.1%}"
-            lines.append(markup.topic.format(markup.escape(movement.name), f"(topic {movement.id}): {figures}"))
-            lines += [markup.example.format(_linked(example, markup)) for example in movement.examples]
-        if rest := movements[PER_SECTION:]:
-            lines += ["", f"Also {heading.lower()}: " + "; ".join(markup.escape(other.name) for other in rest) + "."]
-    if len(lines) == 1:
-        lines += ["", "No topic is new, rising or fading."]
+    """Shorter where need be, since a message that is cut off would lose the warnings at its end."""
+    drafts = [_digest(trends, markup, *listed) for listed in LISTED]
+    return next((draft for draft in drafts if len(draft) <= markup.characters), drafts[-1])
+
+
+def _digest(trends: "Trends", markup: Markup, most_stories: int, most_topics: int) -> str:
+    stretch, base, noun = trends.stretch, trends.base, trends.noun
+    days = days_in_words(stretch.first, stretch.last, year=True)
+    if trends.days < 1 and trends.until.time() != time():
+        days = f"The {counted(max(round(trends.days * 24), 1), 'hour')} to {trends.until:%H:%M} on "
+        days += days_in_words(stretch.last, stretch.last, year=True)
+    lines = [markup.title.format(f"{days}: {counted(stretch.texts, noun)}")]
+
+    def section(heading: str, body: Sequence[str]) -> None:
+        lines.extend(["", markup.heading.format(heading), *body] if body else [])
+
+    stories = trends.stories[:most_stories]
+    several = any(story.carried_by > 1 for story in stories)
+    listed = [
+        f"{place}. {story_title(story, markup)}\n" + markup.detail.format(story_facts(story, noun, sources=several))
+        for place, story in enumerate(stories, 1)
+    ]
+    section("Top stories", listed or [f"No event stood out among these {noun}s."] * bool(stretch.texts))
+    if base and trends.topics:
+        against = f"{days_in_words(base.first, base.last)} ({counted(base.texts, noun)})"
+        grown = sorted([*trends.new, *trends.rising], key=lambda movement: movement.share_before - movement.share)
+        section(f"Topics that grew, against {against}", list(_movements(grown, most_topics, noun, markup)))
+        heading = "Topics that shrank" + f", against {against}" * (not grown)
+        section(heading, list(_movements(trends.fading, most_topics, noun, markup)))
+        if not (grown or trends.fading):
+            kind = "week" if round(trends.days) == 7 else "day" if round(trends.days) == 1 else "time"
+            section("Topics", [f"A quiet {kind}: against {against}, no topic grew or shrank by more than chance."])
+    section("What may mislead", [markup.bullet.format(markup.escape(note)) for note in trends.notes])
     return "\n".join(lines) + "\n"
 
 
-def _span(days: float) -> str:
-    number, unit = (round(days), "day") if days % 1 == 0 else (round(days * 24), "hour")
-    return unit if number == 1 else f"{number} {unit}s"
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _linked(example: "Example", markup: Markup) -> str:
-    text = markup.escape(example.text)
-    if not example.url or not is_web(example.url):
-        return text
-    return markup.link.format(text=text, url=quote(without_credentials(example.url), safe="%/:=&?#+,;@~!$'"))
+def story_title(story: "Story", markup: Markup) -> str:
+    return markup.bold.format(markup.escape(_short(story.title))) + _link(story.url, markup)
+
+
+def story_facts(story: "Story", noun: str, *, sources: bool) -> str:
+    when = days_in_words(story.first.date(), story.last.date())
+    if timedelta(minutes=10) < story.last - story.first and story.first.date() == story.last.date():
+        when += f", {story.first:%H:%M} to {story.last:%H:%M}"
+    return counted(story.size, noun) + f" from {counted(story.carried_by, 'source')}" * sources + f", {when}"
+
+
+def _movements(movements: Sequence["Movement"], most: int, noun: str, markup: Markup) -> Iterator[str]:
+    for movement in movements[:most]:
+        name = markup.bold.format(markup.escape(_short(movement.name))) + " (new)" * (movement.kind == "new")
+        shares = f"from {movement.share_before:.1%} to {movement.share:.1%}"
+        line = f"{name}: {shares} ({counted(movement.count, noun)}, after {movement.count_before:,})."
+        if movement.words:
+            words = ", ".join(f'"{markup.escape(word)}"' for word in movement.words)
+            line += f" {'Less' if movement.kind == 'fading' else 'More'} on {words}."
+        yield markup.bullet.format(line)
+        for example in movement.examples[: movement.kind != "fading"]:
+            quoted = f'{days_in_words(example.day, example.day)}: "{markup.escape(_short(example.text))}"'
+            yield markup.detail.format(quoted + _link(example.url, markup))
+    if rest := movements[most:]:
+        names = "; ".join(markup.escape(_short(other.name)) for other in rest[:ALSO])
+        yield markup.bullet.format(f"Also: {names}" + (f"; and {len(rest) - ALSO} more." if rest[ALSO:] else "."))
+
+
+def _short(text: str) -> str:
+    text = _plain(text)
+    return text if len(text) <= LONGEST else text[:LONGEST].rsplit(" ", 1)[0] + "…"
+
+
+def _link(url: str | None, markup: Markup) -> str:
+    if not url or not is_web(url):
+        return ""
+    url = quote(without_credentials(url), safe="%/:=&?#+,;@~!$'")
+    return markup.link.format(url=url, host=markup.escape(urlsplit(url).netloc.removeprefix("www.")))

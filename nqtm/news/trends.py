@@ -1,147 +1,73 @@
-"""Each topic's count and share over time, and which are new, rising or fading."""
+"""Each topic's count and share over time, and what is to be said of one stretch: its stories and what moved."""
 
-from collections.abc import Mapping
-from datetime import date, datetime, timedelta
-from pathlib import Path
-from typing import Literal
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time, timedelta
+from functools import cache
+from itertools import pairwise
+from typing import Literal, get_args
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from nqtm.base.markup import html_table
 from nqtm.base.records import Record
+from nqtm.base.stretches import DAY, TICK, WEEK, Since, Stretch, Until, end_of, month_of
+from nqtm.errors import InputError
+from nqtm.inference.edits import Edits, label
+from nqtm.inference.predictor import Predictor
+from nqtm.news.coverage import Cover, Mark, choose_base, cover_of, marks_of, source_notes, streams_of
 from nqtm.news.digest import MARKUPS, write_digest
-from nqtm.topics.assignments import scan_assignments
-from nqtm.topics.lineage import Lineage
-from nqtm.workspace import Workspace
+from nqtm.news.movements import Movement, find_movements
+from nqtm.news.stories import TopStory
 
-# A topic moved if its share changed by this factor, and by this many standard errors.
-FACTOR = 1.5
-STANDARD_ERRORS = 3.0
-# A topic with this many times its share of all earlier headlines is new, even if no retraining has just found it.
-NEW_FACTOR = 10
-EXAMPLES = 3
+Period = Literal["day", "week", "month"]
+Recount = Callable[[pl.DataFrame], pl.DataFrame]
 
-
-class Example(Record, frozen=True):
-    text: str
-    url: str | None
-
-
-class Movement(Record, frozen=True):
-    """The shares are of the sources that both stretches have, weighted alike in both. `count` is of all sources."""
-
-    kind: Literal["new", "rising", "fading"]
-    id: int
-    name: str
-    count: int
-    share: float
-    share_before: float
-    examples: list[Example]
-
-
-def find_movements(headlines: pl.DataFrame, span: timedelta, born: Mapping[int, datetime]) -> list[Movement]:
-    """The movements in the `span` that ends at the newest of some dated `headlines`, the largest first.
-
-    Topics are compared within each source (Mantel and Haenszel's method), so a feed that comes or goes moves none.
-    The earlier stretch ends at its own newest headline, which steps over a gap in the data.
-    """
-    published = pl.col("published")
-    cutoff: datetime = headlines.select(published.max() - span).item()
-    stretches = (
-        headlines.with_columns(stream=pl.col("source").replace(_streams(headlines)), recent=published > cutoff)
-        .filter(published > published.filter(~pl.col("recent")).max() - span)
-        .with_columns(before=~pl.col("recent"))
-    )
-    n1, n0, x1, x0 = map(pl.col, ("n1", "n0", "x1", "x0"))
-    totals = stretches.group_by("stream").agg(n1=pl.sum("recent"), n0=pl.sum("before")).filter(n1 > 0, n0 > 0)
-    counts = stretches.drop_nulls("topic").group_by("stream", "topic").agg(x1=pl.sum("recent"), x0=pl.sum("before"))
-    totals = totals.with_columns(weight=1 / (1 / n1 + 1 / n0))
-    weight, whole, pooled = pl.col("weight"), totals["weight"].sum(), (x1 + x0) / (n1 + n0)
-    shares = (
-        counts.join(totals, on="stream")
-        .group_by("topic")
-        .agg(
-            share=(weight * x1 / n1).sum() / whole,
-            before=(weight * x0 / n0).sum() / whole,
-            error=(weight * pooled * (1 - pooled)).sum().sqrt() / whole,
-        )
-        .with_columns(change=(pl.col("share") - pl.col("before")).abs())
-        .filter(pl.col("change") > STANDARD_ERRORS * pl.col("error"))
-        .sort("change", "topic", descending=[True, False])
-    )
-    past = headlines.filter(published <= cutoff)["topic"]
-    movements = []
-    for topic, share, before in shares.select("topic", "share", "before").iter_rows():
-        if max(share, before) < FACTOR * min(share, before):
-            continue
-        new = share >= NEW_FACTOR * max(before, (past == topic).sum() / len(past)) or born.get(topic, cutoff) > cutoff
-        own = stretches.filter(topic=topic)
-        movements.append(
-            Movement(
-                kind="fading" if share < before else "new" if new else "rising",
-                id=topic,
-                name=own["name"][0],
-                count=int(own["recent"].sum()),
-                share=share,
-                share_before=before,
-                examples=_examples(own.filter(recent=share > before)),
-            )
-        )
-    return movements
-
-
-def _streams(headlines: pl.DataFrame) -> dict[str, str]:
-    """Files that follow each other in time, such as weekly exports, are one source. A feed is always its own."""
-    published = pl.col("published")
-    spans = (
-        headlines.filter(~pl.col("source").str.contains("^https?://"))
-        .group_by("source")
-        .agg(first=published.quantile(0.1), middle=published.quantile(0.5), last=published.quantile(0.9))
-        .sort("middle", "source")
-    )
-    ends: dict[str, datetime] = {}
-    streams = {}
-    for source, first, _, last in spans.iter_rows():
-        ended = [stream for stream, end in ends.items() if end <= first]
-        streams[source] = max(ended, key=ends.__getitem__, default=source)
-        ends[streams[source]] = last
-    return streams
-
-
-def _examples(headlines: pl.DataFrame) -> list[Example]:
-    """The surest headline of each of the busiest days, and then the next surest: not one story three times over."""
-    day = pl.col("published").dt.date()
-    ranked = (
-        headlines.with_columns(busy=pl.len().over(day))
-        .sort("confidence", "id", descending=True)
-        .unique("text", keep="first", maintain_order=True)
-        .sort(pl.int_range(pl.len()).over(day), -pl.col("busy").cast(pl.Int64), maintain_order=True)
-    )
-    return [Example(text=text, url=url) for text, url in ranked.select("text", "url").head(EXAMPLES).iter_rows()]
-
-
-Period = Literal["day", "week"]
+EARLIER = 20_000  # texts, which show whether a subject was there before
+_STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
 
 
 class TopicTrend(Record, frozen=True):
-    """A value for each period. A period with no headlines at all is a gap, and has None."""
+    """A value for each period, as the champion of that time counted it. A period with no texts at all has None.
+
+    A topic is `retired` if the champion no longer has it. Its texts are then in others, and it has not faded.
+    """
 
     id: int
     name: str
     counts: list[int | None]
     shares: list[float | None]
+    retired: bool = False
+
+
+class Extent(Record, frozen=True):
+    """A stretch's first and last day, and its number of texts."""
+
+    first: date
+    last: date
+    texts: int
+
+    @classmethod
+    def of(cls, cover: Cover) -> "Extent":
+        return cls(first=cover.stretch.first_day, last=cover.stretch.last_day, texts=cover.texts)
 
 
 class Trends(Record, frozen=True):
     by: Period
     periods: list[date]  # Each one's first day; a week starts on Monday.
     headlines: list[int]
+    marks: list[Mark | None]  # Why a period's shares are not to be compared, if so.
     topics: list[TopicTrend]
-    days: float  # The movements are those of this many days up to `until`, the newest headline.
+    days: float  # The rest is of this many days up to `until`.
     until: datetime
+    stretch: Extent
+    base: Extent | None  # What the stretch is compared with, if anything is fit.
     new: list[Movement]
     rising: list[Movement]
     fading: list[Movement]
+    stories: list[TopStory] = []
+    notes: list[str] = []  # What may mislead.
+    noun: Literal["headline", "text"] = "text"
 
     def table(self) -> pl.DataFrame:
         """A row for each topic and period: period, topic, name, count and share. A gap in the data has nulls."""
@@ -154,11 +80,14 @@ class Trends(Record, frozen=True):
         return pl.DataFrame(rows, schema, orient="row")
 
     def digest(self, markup: Literal["markdown", "plain", "slack"] = "markdown") -> str:
-        """What is new, rising and fading, as a message for people."""
+        """The stretch's stories, what grew and shrank, and what may mislead, as a message for people."""
+        if markup not in MARKUPS:
+            raise InputError(f"`markup` is {markup!r}, but must be markdown, plain or slack.")
         return write_digest(self, MARKUPS[markup])
 
     def _repr_html_(self) -> str:
-        moved = {movement.id: movement.kind for movement in (*self.new, *self.rising, *self.fading)}
+        moved = {topic.id: "retired" for topic in self.topics if topic.retired}
+        moved |= {movement.id: movement.kind for movement in (*self.new, *self.rising, *self.fading)}
         rows = (
             [
                 topic.id,
@@ -168,41 +97,100 @@ class Trends(Record, frozen=True):
             ]
             for topic in sorted(self.topics, key=lambda topic: -(topic.counts[-1] or 0))
         )
-        return html_table(f"Share by {self.by}", ["Id", "Name", "Lately", *map(str, self.periods[-8:])], rows)
+        periods = [f"{day}{f' ({mark})' if mark else ''}" for day, mark in zip(self.periods, self.marks, strict=True)]
+        return html_table(f"Share by {self.by}", ["Id", "Name", "Lately", *periods[-8:]], rows)
 
 
-def champion_trends(workspace: Workspace, model: Path, by: Period, span: timedelta, timezone: str) -> Trends | None:
-    """The trends among a workspace's headlines. `model` is the champion's folder."""
-    return find_trends(scan_assignments(workspace), by, span, Lineage.load(model).born, timezone)
+def stretch_for(by: Period, since: Since | None, until: Until | None, newest: datetime, timezone: str) -> Stretch:
+    """Without `since`, the last seven days, or by month the last calendar month as far as it has come."""
+    if by not in get_args(Period):
+        raise InputError(f"`by` is {by!r}, but must be day, week or month.")
+    if since is None:
+        since = month_of(end_of(until, newest, timezone) - TICK) if by == "month" else WEEK
+    return Stretch.asked(since, until, newest, timezone)
+
+
+def counting_by(load: Callable[[], Predictor], edits: Edits, version: int) -> Recount:
+    """Gives one version's topics to the texts that another counted. The model is loaded only if there are any."""
+    model = cache(load)
+
+    def recount(texts: pl.DataFrame) -> pl.DataFrame:
+        rows = texts["version"].ne_missing(version).arg_true()
+        if rows.is_empty():
+            return texts
+        found = label(model(), edits, texts["text"].gather(rows))
+        return texts.with_columns(
+            texts[name].scatter(rows, found[name].cast(texts[name].dtype)) for name in ("topic", "name", "confidence")
+        )
+
+    return recount
 
 
 def find_trends(
-    assigned: pl.LazyFrame, by: Period, span: timedelta, born: Mapping[int, datetime], timezone: str
-) -> Trends | None:
-    """The trends among the dated headlines of `scan_assignments`, or None if there are none."""
-    published = pl.col("published").dt.convert_time_zone(timezone)
-    headlines = assigned.drop_nulls("published").with_columns(published).collect()
-    if headlines.is_empty():
-        return None
-    step = {"day": "1d", "week": "1w"}[by]
-    table = headlines.select("topic", "name", period=pl.col("published").dt.date().dt.truncate(step))
-    totals = dict(table["period"].value_counts().iter_rows())
-    periods = pl.date_range(min(totals), max(totals), step, eager=True).to_list()
-    topics = []
-    for (topic, name), own in table.drop_nulls("topic").sort("topic").group_by("topic", "name", maintain_order=True):
-        found = dict(own["period"].value_counts().iter_rows())
-        counts = [found.get(period, 0) if period in totals else None for period in periods]
-        shares = [found.get(period, 0) / totals[period] if period in totals else None for period in periods]
-        topics.append(TopicTrend(id=topic, name=name, counts=counts, shares=shares))
-    movements = find_movements(headlines, span, born)
+    assigned: pl.LazyFrame,
+    by: Period,
+    stretch: Stretch,
+    recount: Recount = lambda texts: texts,
+    current: Sequence[int] | None = None,
+    noun: Literal["headline", "text"] = "text",
+) -> Trends:
+    """The trends up to the end of `stretch`, among texts of which some have dates.
+
+    `recount` makes one model count both stretches, and `current` are that model's topics.
+    """
+    published = pl.col("published")
+    zone = ZoneInfo(str(stretch.end.tzinfo))
+    dated = assigned.drop_nulls("published").with_columns(published.dt.convert_time_zone(zone.key))
+    table = dated.select("published", "source", "topic", "name").sort("published").collect()
+    times = table["published"]
+    by_month = by == "month" and stretch.start == month_of(stretch.end - TICK)
+    own, base, notes = choose_base(times, stretch, by_month=by_month)
+    movements = []
+    if base:
+        recent = published.is_between(stretch.start, stretch.end, "left")
+        both = dated.filter(recent | published.is_between(base.stretch.start, base.stretch.end, "left"))
+        texts = both.with_columns(recent=recent, stream=pl.col("source").replace(streams_of(table)))
+        compared = recount(texts.sort("published", "id").collect())
+        earlier = recount(dated.filter(published < stretch.start).bottom_k(EARLIER, by="id").collect())
+        notes += source_notes(compared)
+        movements = find_movements(compared, earlier)
+
+    table = table.filter(published < stretch.end).with_columns(period=published.dt.date().dt.truncate(_STEPS[by]))
+    periods, covers = _periods(table, by, zone)
     return Trends(
         by=by,
         periods=periods,
-        headlines=[totals.get(period, 0) for period in periods],
-        topics=topics,
-        days=span / timedelta(days=1),
-        until=headlines.select(pl.max("published")).item(),
+        headlines=[cover.texts for cover in covers],
+        marks=marks_of(covers) if covers else [],
+        topics=_topic_trends(table, periods, covers, current),
+        days=round(stretch.length / DAY, 4),
+        until=stretch.end - (TICK if stretch.end.microsecond else timedelta(seconds=1)),
+        stretch=Extent.of(own),
+        base=base and Extent.of(base),
         new=[movement for movement in movements if movement.kind == "new"],
         rising=[movement for movement in movements if movement.kind == "rising"],
         fading=[movement for movement in movements if movement.kind == "fading"],
+        notes=[note.format(texts=f"{noun}s") for note in notes],
+        noun=noun,
     )
+
+
+def _periods(table: pl.DataFrame, by: Period, zone: ZoneInfo) -> tuple[list[date], list[Cover]]:
+    if table.is_empty():
+        return [], []
+    edges = pl.date_range(table["period"][0], table["period"].dt.offset_by(_STEPS[by])[-1], _STEPS[by], eager=True)
+    moments = [datetime.combine(day, time(), zone) for day in edges]
+    return edges.to_list()[:-1], [cover_of(table["published"], Stretch(*ends)) for ends in pairwise(moments)]
+
+
+def _topic_trends(
+    table: pl.DataFrame, periods: list[date], covers: list[Cover], current: Sequence[int] | None
+) -> list[TopicTrend]:
+    topics = []
+    for (topic, name), own in table.drop_nulls("topic").sort("topic").group_by("topic", "name", maintain_order=True):
+        found = dict(own["period"].value_counts().iter_rows())
+        counts = [found.get(period, 0) if cover.texts else None for period, cover in zip(periods, covers, strict=True)]
+        shares = [None if count is None else count / cover.texts for count, cover in zip(counts, covers, strict=True)]
+        retired = current is not None and topic not in current
+        topics.append(TopicTrend(id=topic, name=name, counts=counts, shares=shares, retired=retired))
+    return topics

@@ -1,0 +1,94 @@
+"""Stretches of time: as users ask for them with `since` and `until`, and as people read them."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from nqtm.base.options import parse_span
+from nqtm.errors import InputError
+
+Until = str | date
+Since = Until | timedelta
+
+DAY = timedelta(days=1)
+WEEK = 7 * DAY
+TICK = timedelta(microseconds=1)
+_YEARS = range(1000, 3000)  # Far enough inside the calendar to count back from.
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """From `start`, and up to but without `end`. Both are in the time zone in which days are counted."""
+
+    start: datetime
+    end: datetime
+
+    @classmethod
+    def asked(cls, since: Since, until: Until | None, newest: datetime, timezone: str) -> Self:
+        """It ends with the day of `until`, or else with the `newest` text."""
+        end = end_of(until, newest, timezone)
+        start = start_of(since, end, timezone)
+        if until and start >= end:
+            raise InputError(f"`since` ({since}) is after `until` ({until}): swap them.")
+        return cls(start, max(end, start + TICK))
+
+    @property
+    def length(self) -> timedelta:
+        return self.end - self.start
+
+    @property
+    def first_day(self) -> date:
+        # Dates without a time lie at midnight, and a stretch that ends with one begins just after another.
+        after_midnight = (self.start - TICK).astimezone(UTC).time() == time()
+        return min((self.start + after_midnight * DAY).date(), self.last_day)
+
+    @property
+    def last_day(self) -> date:
+        return (self.end - TICK).date()
+
+    def before(self, *, by_month: bool = False) -> Self:
+        """The stretch of the same length that ends where this one starts, or the calendar month."""
+        return type(self)(month_of(self.start - TICK) if by_month else self.start - self.length, self.start)
+
+
+def month_of(moment: datetime) -> datetime:
+    return datetime(moment.year, moment.month, 1, tzinfo=moment.tzinfo)
+
+
+def end_of(until: Until | None, newest: datetime, timezone: str) -> datetime:
+    if not until:
+        return (newest + TICK).astimezone(ZoneInfo(timezone))
+    whole_day = re.fullmatch(r"[\dW-]+", str(until).strip())
+    return parse_moment(until, "until", timezone) + (DAY if whole_day else TICK)
+
+
+def start_of(since: Since, end: datetime, timezone: str) -> datetime:
+    """A date, or a length of time before `end`."""
+    if isinstance(since, timedelta):
+        return end - parse_span(since, "since")
+    try:
+        return end - parse_span(str(since), "since")
+    except InputError:
+        return parse_moment(since, "since", timezone, ", or a length of time such as 12h, 7d or 2w")
+
+
+def parse_moment(given: Until, option: str, timezone: str, otherwise: str = "") -> datetime:
+    try:
+        moment = datetime.fromisoformat(str(given).strip())
+    except ValueError:
+        moment = datetime.min
+    if moment.year not in _YEARS:
+        raise InputError(f"`{option}` is {given!r}, but must be a date such as 2024-03-10 or 2024-03-10T17:00{otherwise}.")
+    return moment.astimezone(ZoneInfo(timezone)) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
+
+
+def days_in_words(first: date, last: date, *, year: bool = False) -> str:
+    """Such as "3 to 9 March", "26 May to 1 June 2020" or "9 March"."""
+    end = f"{last.day} {last:%B}" + f" {last.year}" * (year or first.year != last.year)
+    if first == last:
+        return end
+    if first.year != last.year:
+        return f"{first.day} {first:%B} {first.year} to {end}"
+    return f"{first.day}{f' {first:%B}' * (first.month != last.month)} to {end}"

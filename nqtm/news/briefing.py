@@ -1,0 +1,86 @@
+"""A workspace's trends with its stories and its warnings: all that a digest says."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from nqtm.base.stretches import Since, Stretch, Until, days_in_words
+from nqtm.errors import InputError
+from nqtm.inference.predictor import Predictor, read_topics
+from nqtm.news.digest import counted
+from nqtm.news.stories import top_stories
+from nqtm.news.trends import Period, Trends, counting_by, find_trends, stretch_for
+from nqtm.store.headlines import Store
+from nqtm.store.manifest import read_manifest
+from nqtm.topics.assignments import scan_assignments
+from nqtm.topics.editing import read_edits
+from nqtm.workspace import Workspace
+from nqtm.workspace.settings import Settings
+
+TOP_STORIES = 10
+WITHOUT_TOPIC = 0.2  # A share of the stretch's texts that is worth a warning.
+
+
+@dataclass(frozen=True)
+class Model:
+    """The champion: its files, the first and last dates that it trained on, and whether a later one was refused."""
+
+    folder: Path
+    version: int
+    oldest: datetime | None
+    newest: datetime | None
+    refused_since: bool = False
+
+
+def brief(
+    workspace: Workspace, settings: Settings, model: Model | None, by: Period, since: Since | None, until: Until | None
+) -> Trends:
+    """Without a model there are only stories."""
+    texts = Store(workspace).in_time()
+    newest, undated = texts.select(pl.max("published"), pl.col("published").null_count().alias("n")).collect().row(0)
+    if newest is None:
+        raise InputError("No headline has a date, so there are no trends: read the file again with `date_column`.")
+    stretch, noun = stretch_for(by, since, until, newest, settings.timezone), noun_of(workspace)
+    if model:
+        edits = read_edits(workspace)
+        current = [topic.id for topic in edits.apply(read_topics(model.folder))]
+        recount = counting_by(lambda: Predictor.load(model.folder), edits, model.version)
+        assigned = scan_assignments(workspace)
+        trends = find_trends(assigned, by, stretch, recount, current, noun)
+        notes = list(_model_notes(model, assigned, stretch, trends))
+    else:
+        nothing = {"topic": pl.lit(None, pl.Int64), "name": pl.lit(None, pl.String), "confidence": 0.0}
+        trends = find_trends(texts.with_columns(**nothing), by, stretch, noun=noun)
+        notes = ["No topics have been trained yet, so nothing is said of what grew or shrank."]
+    if undated:
+        notes.append(f"This leaves out {counted(undated, noun)} without a usable date.")
+    stories = top_stories(workspace, settings, stretch, TOP_STORIES)
+    return trends.model_copy(update={"stories": stories, "notes": [*trends.notes, *notes]})
+
+
+def noun_of(workspace: Workspace) -> Literal["headline", "text"]:
+    """Headlines come from feeds, from a column of that name, or as titles with links."""
+    readings = [reading for origin in read_manifest(workspace.store).origins.values() for reading in origin.readings]
+    columns = [(str(reading.text_column).lower(), reading) for reading in readings]
+    news = [found.is_feed or "headline" in name or bool("title" in name and found.url_column) for name, found in columns]
+    return "headline" if 2 * sum(news) > len(news) else "text"
+
+
+def _model_notes(model: Model, assigned: pl.LazyFrame, stretch: Stretch, trends: Trends) -> Iterator[str]:
+    if not (trends.base and model.oldest and model.newest):
+        return
+    trained = days_in_words(*(day.astimezone(stretch.end.tzinfo).date() for day in (model.oldest, model.newest)))
+    blind = "A new subject shows among the stories, but may be counted under an older topic."
+    if model.refused_since and model.newest < stretch.end:
+        yield f"The latest model was refused, so the topics are still those of {trained}. {blind}"
+    elif model.newest < stretch.start:
+        yield f"The topics were learnt from {trained}. {blind}"
+    elif model.oldest >= stretch.end:
+        yield f"The topics were learnt later, from {trained}, and may fit this time badly."
+    own = assigned.filter(pl.col("published").is_between(stretch.start, stretch.end, "left"))
+    if (share := own.select((pl.col("model_topic") < 0).mean()).collect().item()) >= WITHOUT_TOPIC:
+        yield f"{share:.0%} of these {trends.noun}s fit no topic."

@@ -1,0 +1,186 @@
+"""Which story each stored text is in: a Parquet file for each week, and one manifest whose replacement commits.
+
+No text is kept here, only its id. What a poll needs of the open stories is read from the store again.
+"""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime, time, timedelta
+
+import polars as pl
+from pydantic import ValidationError
+
+from nqtm.base.files import check_format, replacing
+from nqtm.base.progress import progress
+from nqtm.base.records import Record
+from nqtm.base.stretches import WEEK
+from nqtm.sources.dates import MOMENT
+from nqtm.store.headlines import Store
+from nqtm.workspace import Workspace
+from nqtm.workspace.settings import Settings
+
+FORMAT = 1
+FILE = "stories.json"
+
+LONGEST = timedelta(days=35)  # No story lasts as long, and what is usual is learnt from no longer ago.
+AT_ONCE = 30_000  # texts
+LATEST = 50_000  # texts. A run leaves the weeks before those to the first command that asks about them.
+GROWTH = 1.1  # The languages are found anew when the store has grown by this factor.
+
+TIME = pl.coalesce("published", "ingested").alias("time")
+_MONDAY = pl.col("time").dt.truncate("1w").dt.date().alias("monday")
+
+# `group` is the cluster that a text is in, and `number` that cluster's id once it has been a story. `within` tells
+# whether the text is in the story. `first` is the first id that it had, by which a story is found after a join.
+_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "time": MOMENT,
+        "group": pl.Int64(),
+        "number": pl.Int64(),
+        "within": pl.Boolean(),
+        "first": pl.Int64(),
+        "centrality": pl.Float32(),
+    }
+)
+
+
+class Week(Record):
+    """`seen` is the store's number of texts and last ingest in this week, once all of them have been placed."""
+
+    file: str
+    bytes: int
+    seen: tuple[int, int] | None = None
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    next_group: int = 0
+    next_story: int = 1
+    languages: list[str] = []
+    languages_at: int = 0  # The store's size when they were found.
+    weeks: dict[date, Week] = {}
+    alerted: list[int] = []
+
+
+def read_manifest(workspace: Workspace) -> Manifest:
+    """Less whatever is damaged, which is then found anew."""
+    try:
+        stored = json.loads((workspace.stories / FILE).read_bytes())
+        check_format(f"The folder {workspace.stories}", stored["format"], FORMAT)
+        manifest = Manifest.model_validate(stored)
+    except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
+        return Manifest()
+    for monday, week in list(manifest.weeks.items()):
+        if not (path := workspace.stories / week.file).is_file() or path.stat().st_size != week.bytes:
+            del manifest.weeks[monday]
+    return manifest
+
+
+@contextmanager
+def changing(workspace: Workspace) -> Iterator[Manifest]:
+    with workspace.lock("stories"):
+        yield (manifest := read_manifest(workspace))
+        with replacing(workspace.stories / FILE) as draft:
+            draft.write_text(manifest.model_dump_json(), encoding="utf-8")
+        kept = {FILE, *(week.file for week in manifest.weeks.values())}
+        for path in workspace.stories.iterdir():
+            if path.name not in kept:
+                with suppress(PermissionError):  # Windows keeps what a reader has open, until next time.
+                    path.unlink()
+
+
+def members(workspace: Workspace, start: datetime | None = None, end: datetime | None = None) -> pl.DataFrame:
+    """The texts of these weeks that are in a story, with id, time, story, first and centrality."""
+    while True:
+        before = (workspace.stories / FILE).read_bytes() if (workspace.stories / FILE).exists() else None
+        with suppress(FileNotFoundError):
+            rows = _read(workspace, read_manifest(workspace), start, end)
+            if before is None or before == (workspace.stories / FILE).read_bytes():  # No writer came between.
+                return rows.filter("within").select("id", "time", "first", "centrality", story="number")
+
+
+def update_stories(
+    workspace: Workspace, settings: Settings, start: datetime | None = None, end: datetime | None = None
+) -> int:
+    """Place the texts of the weeks from `start` to `end`, or else of the latest. Return how many were new."""
+    stored = Store(workspace).scan().select("id", "text", "ingest", TIME)
+    weeks = stored.group_by(_MONDAY).agg(pl.len(), pl.max("ingest")).sort("monday").collect()
+    seen = {monday: (count, ingest) for monday, count, ingest in weeks.iter_rows()}
+    if not (start or end):
+        weeks = weeks.filter(pl.col("len").cum_sum(reverse=True) - pl.col("len") < LATEST)
+    known = read_manifest(workspace).weeks
+    stale = {monday for monday in seen if monday not in known or known[monday].seen != seen[monday]}
+    # A week that has had its stories is kept up, however old it is, so that it holds nothing forgotten.
+    due = stale & {*known, *(monday for monday in weeks["monday"] if _overlaps(monday, start, end))}
+    due |= known.keys() - seen.keys()
+    placed = 0
+    if due:
+        with progress("Finding stories", len(due)) as advance:
+            for monday in sorted(due):
+                with changing(workspace) as manifest:
+                    size = sum(count for count, _ in seen.values())
+                    placed += _update_week(workspace, settings, manifest, stored, monday, size)
+                    if monday in manifest.weeks and monday in seen:
+                        manifest.weeks[monday].seen = seen[monday]
+                advance(1)
+    return placed
+
+
+def _update_week(
+    workspace: Workspace, settings: Settings, manifest: Manifest, stored: pl.LazyFrame, monday: date, size: int
+) -> int:
+    opening = datetime.combine(monday, time(), UTC)
+    start, end = opening - LONGEST, opening + LONGEST
+    texts = stored.filter(pl.col("time").is_between(start, end, "left")).select("id", "text", "time").collect()
+    texts = texts.join(_read(workspace, manifest, start, end), on=["id", "time"], how="left", maintain_order="left")
+    texts = texts.with_columns(_MONDAY, day=pl.col("time").dt.epoch("s") / 86_400).with_row_index("place")
+    waiting = texts.filter(pl.col("group").is_null(), monday=monday).sort("time", maintain_order=True)
+    changed = {monday}
+    for batch in waiting.iter_slices(AT_ONCE):
+        from nqtm.news.grouping import place_texts  # Only now, since it brings NLTK.
+        from nqtm.news.likeness import languages_of
+
+        if settings.language != "auto" or not manifest.languages_at <= size <= GROWTH * manifest.languages_at:
+            manifest.languages = languages_of(texts["text"], settings.language)
+            manifest.languages_at = size * (settings.language == "auto")
+        marked = texts.with_columns(new=pl.col("place").is_in(batch["place"].implode()))
+        touched = _number(place_texts(marked, manifest.next_group, manifest.languages, settings.stop_words), manifest)
+        manifest.next_group += len(batch)
+        texts = texts.with_columns(texts[name].scatter(touched["place"], touched[name]) for name in _SCHEMA.names()[2:])
+        changed |= set(touched["monday"].unique())
+    for week in changed:
+        _write(workspace, manifest, week, texts.filter(pl.col("group").is_not_null(), monday=week))
+    return len(waiting)
+
+
+def _number(touched: pl.DataFrame, manifest: Manifest) -> pl.DataFrame:
+    """Where stories have joined, the id of the largest lasts. A group gets its id when it first is a story."""
+    number = pl.col("number")
+    touched = touched.with_columns(number.drop_nulls().mode().min().over("group"))
+    unnumbered = number.is_null() & pl.col("within").any().over("group")
+    fresh = pl.when(unnumbered).then("group").rank("dense").cast(pl.Int64) + manifest.next_story - 1
+    manifest.next_story += touched.filter(unnumbered)["group"].n_unique()
+    touched = touched.with_columns(number.fill_null(fresh))
+    return touched.with_columns(pl.col("first").fill_null(pl.when("within").then(number)))
+
+
+def _overlaps(monday: date, start: datetime | None, end: datetime | None) -> bool:
+    opening = datetime.combine(monday, time(), UTC)
+    return (start is None or opening + WEEK > start) and (end is None or opening < end)
+
+
+def _read(workspace: Workspace, manifest: Manifest, start: datetime | None, end: datetime | None) -> pl.DataFrame:
+    files = [week.file for monday, week in sorted(manifest.weeks.items()) if _overlaps(monday, start, end)]
+    return pl.concat([_SCHEMA.to_frame(), *(pl.read_parquet(workspace.stories / file, glob=False) for file in files)])
+
+
+def _write(workspace: Workspace, manifest: Manifest, monday: date, rows: pl.DataFrame) -> None:
+    earlier = manifest.weeks.pop(monday, None)
+    if len(rows):
+        path = workspace.stories / f"{monday}-{uuid.uuid4().hex[:8]}.parquet"
+        with replacing(path) as draft:
+            rows.select(_SCHEMA.names()).write_parquet(draft)
+        manifest.weeks[monday] = Week(file=path.name, bytes=path.stat().st_size, seen=earlier and earlier.seen)

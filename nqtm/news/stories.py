@@ -1,0 +1,148 @@
+"""Stories as users see them: each with its title, its size, its dates, its sources and its topic."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from nqtm.base.records import Record, Records
+from nqtm.base.stretches import WEEK, Since, Stretch, Until
+from nqtm.errors import InputError
+from nqtm.news.coverage import streams_of
+from nqtm.news.membership import LONGEST, TIME, members, read_manifest, update_stories
+from nqtm.news.words import akin
+from nqtm.store.headlines import Store
+from nqtm.topics.assignments import scan_assignments
+from nqtm.workspace import Workspace
+from nqtm.workspace.settings import Settings
+
+COMPARED = 200  # The largest stories of a stretch, which may turn out to be on one matter,
+TYPICAL = 40  # by so many of their most central texts.
+COMMON = 3_000  # texts, which show the common words
+
+# A link's host, else the feed or the file.
+_SOURCE = pl.coalesce(
+    pl.col("url").str.extract(r"^\w+://(?:[^/?#]*@)?([^/?#:]+)").str.to_lowercase().str.strip_prefix("www."), "source"
+)
+
+
+class Story(Record, frozen=True):
+    """A group of texts about one event. `title` is the most central of them, and `url` that one's link."""
+
+    id: int
+    title: str
+    size: int
+    first: datetime
+    last: datetime
+    sources: list[str]  # Those with the most texts first.
+    topic: int | None  # That of most of its texts.
+    url: str | None
+    carried_by: int  # How many sources, where files that follow each other in time are one.
+
+
+class TopStory(Story, frozen=True):
+    """A story as far as it lies in a stretch, together with the `related` smaller ones on the same matter."""
+
+    related: list[int]
+
+
+def newest_time(workspace: Workspace) -> datetime | None:
+    """That of the newest text with a date, or if none has one, when the last came."""
+    texts = Store(workspace).in_time()
+    newest: datetime | None = texts.select(pl.coalesce(pl.max("published"), pl.max("ingested"))).collect().item()
+    return newest
+
+
+def list_stories(workspace: Workspace, settings: Settings, since: Since, until: Until | None) -> Records[Story]:
+    """The whole stories that have a text in the stretch, the largest first."""
+    if (newest := newest_time(workspace)) is None:
+        raise InputError(f"The workspace {workspace.root} has no texts yet: add some with `nqtm ingest`.")
+    stretch = Stretch.asked(since, until, newest, settings.timezone)
+    update_stories(workspace, settings, stretch.start - 2 * WEEK, stretch.end + WEEK)
+    texts = story_texts(workspace, stretch.start - LONGEST, stretch.end + LONGEST)
+    touching = pl.col("time").is_between(stretch.start, stretch.end, "left").any().over("story")
+    return Records(Story(**row) for row in summaries(texts.filter(touching), settings.timezone).iter_rows(named=True))
+
+
+def top_stories(workspace: Workspace, settings: Settings, stretch: Stretch, count: int) -> list[TopStory]:
+    """The largest matters of a stretch. In a busy stream, one that runs for days makes a new story on most of them."""
+    update_stories(workspace, settings, stretch.start - WEEK, stretch.end)
+    texts = story_texts(workspace, stretch.start, stretch.end)
+    if texts.is_empty():
+        return []
+    largest = typical_texts(texts).head(COMPARED)
+    alike, leaders = akin(largest["text"], common_texts(workspace, stretch.end)), np.arange(len(largest))
+    for row in range(len(largest)):
+        found = np.flatnonzero(alike[row, :row] & (leaders[:row] == np.arange(row)))
+        leaders[row] = found[0] if len(found) else row
+    own = pl.col("own") == pl.col("story")
+    texts = texts.rename({"story": "own"}).join(
+        largest.select(own="story", story=pl.col("story").gather(leaders)), on="own", maintain_order="left"
+    )
+    related = texts.group_by(id="story").agg(related=pl.col("own").filter(~own).unique().sort())
+    table = summaries(texts.with_columns(pl.when(own).then("centrality")), settings.timezone).head(count)
+    return [TopStory(**row) for row in table.join(related, on="id", maintain_order="left").iter_rows(named=True)]
+
+
+def story_texts(workspace: Workspace, start: datetime, end: datetime) -> pl.DataFrame:
+    """The stored texts of that time that are in a story, with their topics. A forgotten one is in none."""
+    stored = Store(workspace).scan().with_columns(TIME).filter(pl.col("time").is_between(start, end, "left"))
+    texts = stored.join(members(workspace, start, end).lazy(), on=["id", "time"], maintain_order="left")
+    return texts.join(scan_assignments(workspace).select("id", "topic"), "id", "left", maintain_order="left").collect()
+
+
+def typical_texts(texts: pl.DataFrame) -> pl.DataFrame:
+    """A row for each story, the largest first, with a list of its most central texts."""
+    lists = texts.group_by("story").agg(pl.len(), pl.col("text").top_k_by(["centrality", "id"], TYPICAL))
+    return lists.sort("len", "story", descending=[True, False])
+
+
+def common_texts(workspace: Workspace, end: datetime) -> pl.Series:
+    stored = Store(workspace).scan().filter(TIME.is_between(end - LONGEST, end))
+    return stored.bottom_k(COMMON, by="id").select("text").collect().to_series()
+
+
+def summaries(texts: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """The fields of `Story`, the largest first. What `forget` has left alone is no story."""
+    # Of texts that are all but equally central, one with a link, and one that was not cut short.
+    merit = pl.col("centrality") * (1 + 0.1 * pl.col("url").is_not_null() - 0.2 * pl.col("text").str.contains(r"(\.\.\.|…)$"))
+    time = pl.col("time").dt.convert_time_zone(timezone)
+    return (
+        texts.sort(merit, "id", descending=True, nulls_last=True)
+        .with_columns(source=_SOURCE, stream=_SOURCE.replace(streams_of(texts.with_columns(published="time"))))
+        .with_columns(carried=pl.len().over("story", "source").cast(pl.Int64))
+        .group_by(pl.col("story").alias("id"))
+        .agg(
+            pl.first("url"),
+            title=pl.first("text"),
+            size=pl.len(),
+            first=time.min(),
+            last=time.max(),
+            sources=pl.col("source").sort_by(-pl.col("carried"), "source").unique(maintain_order=True),
+            carried_by=pl.n_unique("stream"),
+            topic=pl.col("topic").mode().min(),
+        )
+        .filter(pl.col("size") > 1)
+        .sort("size", "id", descending=[True, False])
+    )
+
+
+def with_stories(workspace: Workspace, settings: Settings, texts: pl.DataFrame) -> pl.DataFrame:
+    """Some of the store's rows, each with its `story` or null."""
+    start, end = texts.select(TIME.min(), TIME.max().alias("end")).row(0)
+    if texts.is_empty():
+        return texts.with_columns(story=pl.lit(None, pl.Int64))
+    update_stories(workspace, settings, start, end + WEEK)
+    return texts.join(members(workspace, start, end + WEEK).select("id", "story"), "id", "left", maintain_order="left")
+
+
+def texts_of_story(workspace: Workspace, settings: Settings, story: int) -> pl.Series:
+    """The ids of a story's texts. One that has joined another is found by its old id too."""
+    update_stories(workspace, settings)
+    rows = members(workspace)
+    now = rows.filter((pl.col("story") == story) | (pl.col("first") == story))["story"]
+    if now.is_empty():
+        gone = 0 < story < read_manifest(workspace).next_story
+        why = "its texts were forgotten, or turned out to be routine" if gone else "`nqtm stories` lists them"
+        raise InputError(f"There is no story {story}: {why}.")
+    return rows.filter(story=now[0])["id"]
