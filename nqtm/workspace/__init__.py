@@ -89,6 +89,10 @@ class Workspace:
         return self.root / "past-assignments"
 
     @property
+    def stories(self) -> Path:
+        return self.root / "stories"
+
+    @property
     def champion(self) -> Path:
         return self.root / "champion"
 
