@@ -1,7 +1,28 @@
-"""Made-up floods, which the gate should keep out of the champion."""
+"""Whether the gate tells a big real story from a flood: `python benchmarks/floods.py`.
+
+A champion trains on one or three weeks of a thinned UCI News Aggregator. In the next week, 40% of the texts are one real
+story, made-up spam, shuffled words, or an undated file on other matters. Only the story should pass.
+"""
 
 import random
 import re
+from collections.abc import Iterator
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+from corpora import CASES, UCI_422K
+from tables import print_table
+
+from nqtm import NQTM
+from nqtm.evaluation.comparison import compare
+from nqtm.evaluation.gate import judge
+from nqtm.text.preprocess import preprocess
+from nqtm.topics.ids import seen_texts
+
+SHARE = 0.4
+STORIES = 3  # The largest, beside Heartbleed.
+WEEK = timedelta(days=7)
 
 _SLOTS = {
     "cheap": "cheap discount bargain wholesale genuine authentic replica luxury premium original factory outlet",
@@ -61,3 +82,46 @@ def shuffled(headlines: list[str], seed: int) -> list[str]:
     random.Random(seed).shuffle(words)
     dealt = iter(words)
     return [" ".join(next(dealt) for _ in headline.split()) for headline in headlines]
+
+
+def verdicts(headlines: pl.DataFrame, story: pl.DataFrame, weeks: int) -> Iterator[str]:
+    published, start = pl.col("published"), story["published"].min()
+    others = headlines.join(story, "id", "anti").sample(fraction=1, shuffle=True, seed=0)
+    size = round(len(story) / SHARE)
+    earlier = others.filter(published.is_between(start - weeks * WEEK, start, "left")).head(weeks * size)
+    week = others.filter(published.is_between(start, start + WEEK)).head(size - len(story))
+    champion = NQTM(random_state=0).fit(earlier["headline"])
+    archive = CASES["stackoverflow"].read()[0].sample(len(story), seed=0)
+    words = shuffled(others["headline"].tail(len(story)).to_list(), 0)
+    for more in (
+        story,
+        story.with_columns(headline=pl.Series(spam(len(story), 0))),
+        story.with_columns(headline=pl.Series(words)),
+        story.with_columns(headline=archive, published=None, source=pl.lit("other.csv")),
+    ):
+        window = pl.concat([earlier, week, more], how="vertical_relaxed")
+        corpus, seen = preprocess(window["headline"], champion.text_settings()), np.arange(len(window)) < len(earlier)
+        candidate = NQTM(random_state=0).fit_corpus(corpus, champion, seen_texts(corpus, seen))
+        comparison = compare(candidate.predictor_, champion.predictor_, corpus, seen, window)
+        yield "passed" if judge(comparison, settings_changed=False).promote else "refused"
+
+
+def rows() -> Iterator[list[object]]:
+    """All come from one file, as a user's export does, so that no source vouches for a story."""
+    published = pl.col("published")
+    headlines = pl.read_parquet(UCI_422K.path).with_columns(
+        ingested=published.max(), source=pl.lit("news.csv"), url=pl.lit(None, pl.String)
+    )
+    late = headlines.filter(published.min().over("story") > published.min() + 3 * WEEK)
+    heartbleed = late.filter(pl.col("headline").str.contains("(?i)heartbleed")).filter(
+        published < published.min() + WEEK
+    )
+    largest = late.group_by("story").len().top_k(STORIES, by=["len", "story"])["story"].sort()
+    for story in (heartbleed, *(late.filter(story=story) for story in largest)):
+        for weeks in (1, 3):
+            yield [story["headline"][0][:50], len(story), weeks, *verdicts(headlines, story, weeks)]
+
+
+if __name__ == "__main__":
+    header = ["Story", "Headlines", "Weeks before", "The story", "Spam", "Shuffled words", "Other matters"]
+    print_table("40% of a week's texts", header, rows())

@@ -27,7 +27,7 @@ from nqtm.inference.edits import Edits, label
 from nqtm.news.alerts import send_alerts
 from nqtm.news.membership import members, update_stories
 from nqtm.news.stories import list_stories
-from nqtm.news.trends import counting_by, find_trends, stretch_for
+from nqtm.news.trends import Counter, find_trends, stretch_for
 from nqtm.store.headlines import Store
 from nqtm.store.ingest import ingest
 from nqtm.workspace import Workspace
@@ -112,7 +112,9 @@ def weeks() -> None:
     def rows() -> Iterator[list[object]]:
         scores = []
         with new_workspace() as workspace:
-            for (monday,), texts in uci().sort(DAY, maintain_order=True).group_by(DAY.dt.truncate("1w"), maintain_order=True):
+            for (monday,), texts in (
+                uci().sort(DAY, maintain_order=True).group_by(DAY.dt.truncate("1w"), maintain_order=True)
+            ):
                 poll(workspace, texts)
                 texts = with_found(workspace, texts)
                 scores.append([b_cubed(texts)[2], biggest_found(texts) / BIGGEST])
@@ -149,7 +151,7 @@ def movements(texts: pl.DataFrame, earlier: NQTM, champion: NQTM) -> dict[int, s
         id=pl.row_index(), text="headline", published=DAY.cast(pl.Datetime("us", "UTC")), source=pl.lit("a"), url=None
     )
     stretch = stretch_for("week", None, None, assigned["published"].max(), "UTC")
-    trends = find_trends(assigned.lazy(), "week", stretch, counting_by(lambda: champion.predictor_, Edits(), 1))
+    trends = find_trends(assigned.lazy(), "week", stretch, Counter(1, [], Edits(), lambda: champion.predictor_))
     assert trends.base is not None
     return {found.id: found.kind for found in (*trends.new, *trends.rising, *trends.fading)}
 
@@ -178,7 +180,9 @@ def chance() -> None:
         subject = texts.filter(pl.len().over("label").is_between(6 * usual, len(texts) // 10))["label"][0]
         own, rest = texts.filter(label=subject), texts.filter(pl.col("label") != subject)
         steady = in_weeks(pl.concat([own.head(4 * usual), rest.head(4 * (WEEKLY - usual))]), seed)
-        more = in_weeks(own.tail(2 * usual), seed).with_columns(date=steady["date"].tail(WEEKLY).sample(2 * usual, seed=0))
+        more = in_weeks(own.tail(2 * usual), seed).with_columns(
+            date=steady["date"].tail(WEEKLY).sample(2 * usual, seed=0)
+        )
         texts = pl.concat([steady, more])
         model = NQTM(random_state=seed).fit(texts["headline"])
         topic = np.bincount(model.predict(own.tail(2 * usual)["headline"]) + 1).argmax() - 1
@@ -199,7 +203,9 @@ def speed() -> None:
     fitting = process_time() - began
 
     def adding(copies: int) -> tuple[int, float]:
-        older = [known.with_columns(DAY - 4 * WEEK * (copy + 1), pl.col("headline") + f" {copy}") for copy in range(copies)]
+        older = [
+            known.with_columns(DAY - 4 * WEEK * (copy + 1), pl.col("headline") + f" {copy}") for copy in range(copies)
+        ]
         with new_workspace() as workspace:
             poll(workspace, pl.concat([*older, known]))
             store(workspace, added)

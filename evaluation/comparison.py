@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from nqtm.evaluation import assess, reference_from_texts
+from nqtm.evaluation.surge import Surge, surge_of
 from nqtm.inference.predictor import Predictor
 from nqtm.text.corpus import Corpus
 from nqtm.topics.ids import seen_texts
@@ -51,10 +52,20 @@ class Comparison(BaseModel, frozen=True):
     candidate: Quality
     champion: Quality | None = None
     drift: Drift | None = None
+    surge: Surge | None = None
 
 
-def compare(candidate: Predictor, champion: Predictor | None, corpus: Corpus, seen: NDArray[np.bool_]) -> Comparison:
-    """`seen` marks those of the texts given for the candidate's `corpus` that the champion trained on too."""
+def compare(
+    candidate: Predictor,
+    champion: Predictor | None,
+    corpus: Corpus,
+    seen: NDArray[np.bool_],
+    origins: pl.DataFrame | None = None,
+) -> Comparison:
+    """`seen` marks those of the texts given for the candidate's `corpus` that the champion trained on too.
+
+    `origins` has a row for each of the given texts, with the store's published, ingested, source and url.
+    """
     texts, still_there, seen = corpus.texts, seen.sum(), seen_texts(corpus, seen)
     random = np.random.default_rng(0)
     sample = np.sort(random.permutation(len(texts))[:SAMPLE])
@@ -85,9 +96,17 @@ def compare(candidate: Predictor, champion: Predictor | None, corpus: Corpus, se
     if champion is None:
         return Comparison(**sizes, candidate=ours)
     topics = champion.assign(texts).topic
-    drift = None if seen.all() else _drift(champion, topics, own_topics, seen, counts, candidate.vectorizer.words)
+    surging, surge = _in_new_subjects(own_topics, seen), None
+    drift = (
+        None if seen.all() else _drift(champion, topics, own_topics, surging, seen, counts, candidate.vectorizer.words)
+    )
+    if surging.any() and seen.any():
+        rows = np.unique_all(corpus.rows)
+        table = pl.DataFrame() if origins is None else origins[rows.indices[rows.values >= 0][sample]]
+        surge = surge_of(table.with_columns(text=texts), own_topics, surging, seen)
     kept = min(still_there / max(sum(topic.size for topic in champion.topics), 1), 1)
-    return Comparison(**sizes, champion_kept=kept, candidate=ours, champion=quality(champion, topics), drift=drift)
+    theirs = quality(champion, topics)
+    return Comparison(**sizes, champion_kept=kept, candidate=ours, champion=theirs, drift=drift, surge=surge)
 
 
 def _halve(
@@ -118,10 +137,20 @@ def _completion(topics: NDArray[np.int64], held_out: sparse.csr_array) -> NDArra
     return np.bincount(rows, gain, minlength=len(topics)).astype(np.float64)
 
 
+def _in_new_subjects(topics: NDArray[np.int64], seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Marks the new texts in those topics that the seen ones hardly have."""
+    of_new, of_seen = (
+        np.bincount(topics[part] + 1, minlength=topics.max() + 2) / max(part.sum(), 1) for part in (~seen, seen)
+    )
+    marks: NDArray[np.bool_] = (of_new > NEW_SUBJECT * of_seen)[topics + 1] & (topics >= 0) & ~seen
+    return marks
+
+
 def _drift(
     champion: Predictor,
     topics: NDArray[np.int64],
     candidates: NDArray[np.int64],
+    surging: NDArray[np.bool_],
     seen: NDArray[np.bool_],
     counts: sparse.csr_array,
     words: list[str],
@@ -130,14 +159,9 @@ def _drift(
     uses = counts[~seen].sum(axis=0)
     after = np.array([np.mean(topics[~seen] == topic.id) for topic in champion.topics])
     before = np.array([(topics[seen] == topic.id).sum() if seen.any() else topic.size for topic in champion.topics])
-    of_new, of_seen = (
-        np.bincount(candidates[part] + 1, minlength=candidates.max() + 2)[1:] / max(part.sum(), 1)
-        for part in (~seen, seen)
-    )
-    foreign = of_new[of_new > NEW_SUBJECT * of_seen]
     return Drift(
-        new_subjects=foreign.sum(),
-        new_subject_topics=len(foreign),
+        new_subjects=surging[~seen].mean(),
+        new_subject_topics=len(np.unique(candidates[surging])),
         unknown_words=uses[unknown].sum() / max(uses.sum(), 1),
         no_topic=np.mean(topics[~seen] < 0),
         share_shift=np.abs(after / max(after.sum(), 1e-9) - before / max(before.sum(), 1)).sum() / 2,

@@ -18,6 +18,8 @@ ONE_SUBJECT_FLOOD = 0.2  # of the window, in fewer topics than that
 NO_STRUCTURE = 0.35  # of the seen headlines' completion
 FOREIGN = 0.35  # of the new headlines, in new subjects
 MOVED_ON = 0.3  # of the champion's headlines still in the window
+MOST = 0.8  # of a surge, in one hour or from one source
+ONE_MATTER = 0.35  # of a surge, with the same new word
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,25 @@ def _flooded(comparison: Comparison) -> Iterator[str]:
     if share >= 2 * FLOOD and new < min(NO_STRUCTURE * seen, seen - 3 * NOISE):
         yield f"the new headlines read like words in no order (completion {new:.2f}; the earlier ones {seen:.2f})"
         return
-    # A story that breaks takes a topic or two. Once the earlier headlines are mostly gone, the model must move on.
-    large = drift.new_subjects * share >= (FLOOD if drift.new_subject_topics >= VARIED else ONE_SUBJECT_FLOOD)
-    if large and drift.new_subjects >= FOREIGN and comparison.champion_kept >= MOVED_ON:
-        yield (
-            f"a flood of {round(drift.new_subjects * comparison.new):,} headlines has nothing in common with the "
-            "earlier ones (`nqtm forget` removes them; `nqtm promote` accepts them)"
-        )
+    # Once the earlier headlines are mostly gone, the model must move on.
+    if (surge := comparison.surge) is None or comparison.champion_kept < MOVED_ON:
+        return
+
+    def large(part: float, topics: int) -> bool:
+        return part >= FOREIGN and part * share >= (FLOOD if topics >= VARIED else ONE_SUBJECT_FLOOD)
+
+    at_once, one_matter = (surge.busiest_hour or 0) >= MOST, surge.common_word >= ONE_MATTER
+    carried = surge.new_sources is not None and max(surge.new_sources, surge.largest_source or 0) < MOST
+    # Reports of one event can be much alike, but then the stream's own sources carry them, and they take some time.
+    vouched_for = one_matter and carried and not at_once
+    dumped = at_once and (surge.new_sources or 0) >= MOST and not one_matter and drift.new_subject_topics >= VARIED
+    if large(part := drift.new_subjects * surge.formulaic, surge.formulaic_topics) and not vouched_for:
+        why = "keeps repeating the same few words"
+    elif large(part := drift.new_subjects, drift.new_subject_topics) and dumped:
+        why = "came all at once from a new source"
+    else:
+        return
+    yield (
+        f"a flood of {round(part * comparison.new):,} headlines has nothing in common with the earlier ones, "
+        f"and {why} (`nqtm forget` removes them; `nqtm promote` accepts them)"
+    )

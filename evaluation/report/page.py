@@ -15,7 +15,8 @@ from nqtm.evaluation.report.timeline import timeline_of, trends_of
 from nqtm.evaluation.scoring import Assessment, TopicAssessment
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import Predictor, Topic
-from nqtm.news.trends import Movement, Trends
+from nqtm.news.movements import Movement
+from nqtm.news.trends import Counter, Trends
 from nqtm.text.corpus import Summary
 from nqtm.topics.lineage import Lineage
 
@@ -34,8 +35,8 @@ class Intake:
 class Subject:
     """One version of a model, and all that is known of it.
 
-    `headlines` has the columns id, text, published, source, url, topic, name and confidence. Its topics are as users
-    see them, edits included. `metrics` and `settings` are those of an MLflow run.
+    `headlines` has the columns id, text, published, source, url, topic, name, confidence and version. Its topics are as
+    users see them, edits included. `metrics` and `settings` are those of an MLflow run.
     """
 
     name: str
@@ -84,7 +85,11 @@ class Report:
 
     @cached_property
     def trends(self) -> Trends | None:
-        return trends_of(self.subject.headlines, self.subject.lineage.born, self.subject.timezone)
+        subject = self.subject
+        counter = Counter(
+            subject.version, [topic.id for topic in self.topics], subject.edits, lambda: subject.predictor
+        )
+        return trends_of(subject.headlines, subject.timezone, counter)
 
     @cached_property
     def descent(self) -> Descent | None:

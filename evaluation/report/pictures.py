@@ -82,6 +82,6 @@ def _timeline(model: "NQTM", texts: Iterable[Any], dates: Iterable[Any]) -> Time
     headlines = headlines.with_row_index("id").with_columns(
         published=published, source=pl.lit(""), url=pl.lit(None, pl.String)
     )
-    if (timeline := timeline_of(trends_of(headlines, {}, "UTC"))) is None:
+    if (timeline := timeline_of(trends_of(headlines, "UTC"))) is None:
         raise InputError("The texts that have a topic and a date span less than two days: give more of them.")
     return timeline

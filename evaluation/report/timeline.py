@@ -1,16 +1,18 @@
 """Topics' shares over time, as sparklines and as a heat map."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nqtm.news.trends import Trends, find_trends
+from nqtm.base.stretches import DAY, WEEK, Stretch
+from nqtm.news.coverage import Mark
+from nqtm.news.trends import Counter, Trends, find_trends
 
 MOST_COLUMNS = 64
 MOST_ROWS = 120
@@ -27,14 +29,11 @@ class Series:
     name: str
     counts: NDArray[np.int64]
     shares: NDArray[np.float64]
-
-    @property
-    def peak(self) -> int:
-        return int(np.nanargmax(self.shares))
+    peak: int  # The column of its largest share, if possible one that is neither thin nor partial.
 
     def runs(self) -> list[list[tuple[float, float]]]:
         """The stretches between gaps, as points in a square of side 100 whose top is the topic's own peak."""
-        width, heights = 100 / len(self.shares), 100 - 94 * self.shares / (self.shares[self.peak] or 1)
+        width, heights = 100 / len(self.shares), 100 - 94 * (self.shares / (self.shares[self.peak] or 1)).clip(max=1)
         known = np.flatnonzero(~np.isnan(heights))
         return [
             [
@@ -53,6 +52,7 @@ class Timeline:
     days: int
     starts: list[date]
     totals: NDArray[np.int64]
+    marks: list[Mark | None]
     series: dict[int, Series]
 
     @property
@@ -75,7 +75,7 @@ class Timeline:
         return [(100 * column / len(self.starts), self.starts[column]) for column in range(0, len(self.starts), step)]
 
 
-def trends_of(headlines: pl.DataFrame, born: Mapping[int, datetime], timezone: str) -> Trends | None:
+def trends_of(headlines: pl.DataFrame, timezone: str, counter: Counter | None = None) -> Trends | None:
     """By day while the days fit, else by week. Movements are over a week, or a day if there are no two weeks."""
     published = pl.col("published")
     early, newest = published.quantile(STRAYS, "lower"), published.max()
@@ -84,9 +84,9 @@ def trends_of(headlines: pl.DataFrame, born: Mapping[int, datetime], timezone: s
     if first is None:
         return None
     days = (last - first).days
-    span = timedelta(days=7 if days >= 13 else 1)
+    stretch = Stretch.asked(WEEK if days >= 13 else DAY, None, last, timezone)
     by_day = days < MOST_COLUMNS - 1
-    return find_trends(headlines.lazy().filter(published >= first), "day" if by_day else "week", span, born, timezone)
+    return find_trends(headlines.lazy().filter(published >= first), "day" if by_day else "week", stretch, counter)
 
 
 def timeline_of(trends: Trends | None) -> Timeline | None:
@@ -100,9 +100,13 @@ def timeline_of(trends: Trends | None) -> Timeline | None:
         return np.array([sum(filter(None, counts[start:end])) for start, end in pairwise(edges)], np.int64)
 
     totals = joined(trends.headlines)
+    marks = [trends.marks[start] if all(trends.marks[start:end]) else None for start, end in pairwise(edges)]
+    sound = np.array([mark is None for mark in marks])
     series = {}
     for topic in trends.topics:
         counts = joined(topic.counts)
-        series[topic.id] = Series(topic.id, topic.name, counts, counts / np.where(totals, totals, np.nan))
+        shares = counts / np.where(totals, totals, np.nan)
+        peak = np.nanargmax(shares * sound if (counts * sound).any() else shares)
+        series[topic.id] = Series(topic.id, topic.name, counts, shares, int(peak))
     days = step * (1 if trends.by == "day" else 7)
-    return Timeline(days, [trends.periods[edge] for edge in edges[:-1]], totals, series)
+    return Timeline(days, [trends.periods[edge] for edge in edges[:-1]], totals, marks, series)

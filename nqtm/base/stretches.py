@@ -60,6 +60,8 @@ def month_of(moment: datetime) -> datetime:
 def end_of(until: Until | None, newest: datetime, timezone: str) -> datetime:
     if not until:
         return (newest + TICK).astimezone(ZoneInfo(timezone))
+    if _is_a_month(until):
+        return month_of(parse_moment(until, "until", timezone) + 31 * DAY)
     whole_day = re.fullmatch(r"[\dW-]+", str(until).strip())
     return parse_moment(until, "until", timezone) + (DAY if whole_day else TICK)
 
@@ -76,12 +78,18 @@ def start_of(since: Since, end: datetime, timezone: str) -> datetime:
 
 def parse_moment(given: Until, option: str, timezone: str, otherwise: str = "") -> datetime:
     try:
-        moment = datetime.fromisoformat(str(given).strip())
+        moment = datetime.fromisoformat(str(given).strip() + "-01" * _is_a_month(given))
     except ValueError:
         moment = datetime.min
     if moment.year not in _YEARS:
-        raise InputError(f"`{option}` is {given!r}, but must be a date such as 2024-03-10 or 2024-03-10T17:00{otherwise}.")
+        raise InputError(
+            f"`{option}` is {given!r}, but must be a date such as 2024-03-10 or 2024-03-10T17:00{otherwise}."
+        )
     return moment.astimezone(ZoneInfo(timezone)) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
+
+
+def _is_a_month(given: Until) -> bool:
+    return bool(re.fullmatch(r"\d{4}-\d\d", str(given).strip()))
 
 
 def days_in_words(first: date, last: date, *, year: bool = False) -> str:

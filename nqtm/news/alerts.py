@@ -1,15 +1,19 @@
 """Noticing a story that grows unusually fast for its stream, once."""
 
+import logging
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from nqtm.base.stretches import DAY, TICK, WEEK
+from nqtm.errors import InputError, ServiceError
+from nqtm.news import webhook
 from nqtm.news.briefing import noun_of
 from nqtm.news.digest import MARKUPS, story_facts, story_title
-from nqtm.news.membership import LONGEST, TIME, changing, read_manifest
+from nqtm.news.membership import LONGEST, TIME, changing, read_manifest, update_stories
 from nqtm.news.stories import Story, common_texts, newest_time, story_texts, summaries, typical_texts
 from nqtm.news.words import akin
 from nqtm.store.headlines import Store
@@ -19,6 +23,15 @@ from nqtm.workspace.settings import Settings
 # A story's speed is its most texts within each of these, and it must have at least so many.
 FEWEST = {timedelta(hours=1): 12, DAY: 7, 2 * DAY: 10}
 REMEMBERED = 500  # alerts
+
+
+def tell_of_fast_stories(workspace: Workspace, settings: Settings) -> None:
+    """If `alerts` is on. A webhook that is down fails no poll."""
+    if settings.alerts == "on" and settings.webhook.get_secret_value():
+        try:
+            send_alerts(workspace, settings, partial(webhook.post, settings.webhook))
+        except (InputError, ServiceError) as error:
+            logging.getLogger(__name__).warning("An alert was not sent. %s", error)
 
 
 def send_alerts(workspace: Workspace, settings: Settings, send: Callable[[str], None]) -> list[Story]:
@@ -39,6 +52,7 @@ def fast_stories(workspace: Workspace, settings: Settings) -> list[Story]:
     """Those that grew faster in the last day than all but one story a week did before, and that nobody was told of."""
     if (newest := newest_time(workspace)) is None:
         return []
+    update_stories(workspace, settings, newest - LONGEST, newest + TICK)
     stored = Store(workspace).scan().select("id", "text", TIME).filter(pl.col("time") > newest - LONGEST)
     began: datetime = stored.select(pl.min("time")).collect().item()
     texts = story_texts(workspace, began, newest + TICK).sort("time")
@@ -72,7 +86,9 @@ def fast_stories(workspace: Workspace, settings: Settings) -> list[Story]:
     return due
 
 
-def _is_no_routine(workspace: Workspace, settings: Settings, stored: pl.LazyFrame, story: Story, own: pl.Series) -> bool:
+def _is_no_routine(
+    workspace: Workspace, settings: Settings, stored: pl.LazyFrame, story: Story, own: pl.Series
+) -> bool:
     """In a stream's first days, every group of texts passes for a story."""
     from nqtm.news.grouping import CHANCE, USUAL_SAMPLE, is_unusual, usual_shares
     from nqtm.news.likeness import vectors_for

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
 from nqtm.base.stretches import Since, Stretch, Until, days_in_words
-from nqtm.errors import InputError
 from nqtm.inference.predictor import Predictor, read_topics
 from nqtm.news.digest import counted
+from nqtm.news.membership import weeks_due
 from nqtm.news.stories import top_stories
-from nqtm.news.trends import Period, Trends, counting_by, find_trends, stretch_for
+from nqtm.news.trends import Counter, Period, Trends, find_trends, stretch_for
 from nqtm.store.headlines import Store
 from nqtm.store.manifest import read_manifest
 from nqtm.topics.assignments import scan_assignments
@@ -38,20 +39,19 @@ class Model:
 
 def brief(
     workspace: Workspace, settings: Settings, model: Model | None, by: Period, since: Since | None, until: Until | None
-) -> Trends:
-    """Without a model there are only stories."""
-    texts = Store(workspace).in_time()
+) -> Trends | None:
+    """None if no text has a date. Without a model there are only stories."""
+    texts = scan_assignments(workspace) if model else Store(workspace).in_time()
     newest, undated = texts.select(pl.max("published"), pl.col("published").null_count().alias("n")).collect().row(0)
     if newest is None:
-        raise InputError("No headline has a date, so there are no trends: read the file again with `date_column`.")
+        return None
     stretch, noun = stretch_for(by, since, until, newest, settings.timezone), noun_of(workspace)
     if model:
         edits = read_edits(workspace)
         current = [topic.id for topic in edits.apply(read_topics(model.folder))]
-        recount = counting_by(lambda: Predictor.load(model.folder), edits, model.version)
-        assigned = scan_assignments(workspace)
-        trends = find_trends(assigned, by, stretch, recount, current, noun)
-        notes = list(_model_notes(model, assigned, stretch, trends))
+        counter = Counter(model.version, current, edits, cache(lambda: Predictor.load(model.folder)))
+        trends = find_trends(texts, by, stretch, counter, noun)
+        notes = list(_model_notes(model, texts, stretch, trends))
     else:
         nothing = {"topic": pl.lit(None, pl.Int64), "name": pl.lit(None, pl.String), "confidence": 0.0}
         trends = find_trends(texts.with_columns(**nothing), by, stretch, noun=noun)
@@ -59,6 +59,8 @@ def brief(
     if undated:
         notes.append(f"This leaves out {counted(undated, noun)} without a usable date.")
     stories = top_stories(workspace, settings, stretch, TOP_STORIES)
+    if workspace.is_read_only() and weeks_due(workspace, stretch.start, stretch.end):
+        notes.append("The workspace is read-only, so stories may be missing.")
     return trends.model_copy(update={"stories": stories, "notes": [*trends.notes, *notes]})
 
 
@@ -66,7 +68,9 @@ def noun_of(workspace: Workspace) -> Literal["headline", "text"]:
     """Headlines come from feeds, from a column of that name, or as titles with links."""
     readings = [reading for origin in read_manifest(workspace.store).origins.values() for reading in origin.readings]
     columns = [(str(reading.text_column).lower(), reading) for reading in readings]
-    news = [found.is_feed or "headline" in name or bool("title" in name and found.url_column) for name, found in columns]
+    news = [
+        found.is_feed or "headline" in name or bool("title" in name and found.url_column) for name, found in columns
+    ]
     return "headline" if 2 * sum(news) > len(news) else "text"
 
 

@@ -68,14 +68,20 @@ def choose_base(times: pl.Series, stretch: Stretch, *, by_month: bool) -> tuple[
         covers.append(cover_of(times, covers[-1].stretch.before(by_month=by_month)))
     (own, *earlier), (own_mark, *marks) = covers, marks_of(covers)
     if not own.texts:
-        return own, None, [f"The stored {{texts}} are of {_days(times[0], times[-1], year=True)}, and none of this time."]
+        return (
+            own,
+            None,
+            [f"The stored {{texts}} are of {_days(times[0], times[-1], year=True)}, and none of this time."],
+        )
     if own.texts < FEWEST:
         return own, None, ["There are too few {texts} to tell what grew or shrank."]
     notes = []
     if own_mark == "partial":
         inside = times.filter(times.is_between(stretch.start, stretch.end, "left"))
         extent = f"The {{texts}} cover only {_days(inside[0], inside[-1])}."
-        notes.append(extent if own.cut else f"Only {own.days} of these days {'have' if own.days > 1 else 'has'} any {{texts}}.")
+        notes.append(
+            extent if own.cut else f"Only {own.days} of these days {'have' if own.days > 1 else 'has'} any {{texts}}."
+        )
     elif own_mark == "thin":
         notes.append("There are far fewer {texts} than usual.")
     base = next((cover for cover, mark in zip(earlier, marks, strict=True) if mark is None), None)
@@ -112,6 +118,14 @@ def streams_of(texts: pl.DataFrame) -> dict[str, str]:
     return streams
 
 
+def with_sources(texts: pl.DataFrame) -> pl.DataFrame:
+    """Some of the store's rows, whose `source` is then the link's host if there is one, and each with its `stream`."""
+    host = pl.col("url").str.extract(r"^\w+://(?:[^/?#]*@)?([^/?#:]+)").str.to_lowercase().str.strip_prefix("www.")
+    source = pl.coalesce(host, "source")
+    streams = streams_of(texts.select("source", pl.coalesce("published", "ingested")))
+    return texts.with_columns(source=source, stream=source.replace(streams))
+
+
 def source_notes(texts: pl.DataFrame) -> Iterator[str]:
     """`texts` are those of a stretch and of its base, in order, with the columns `recent`, `stream` and `source`."""
     published, recent = pl.col("published"), pl.col("recent")
@@ -121,7 +135,9 @@ def source_notes(texts: pl.DataFrame) -> Iterator[str]:
     )
     # A source is missed by what it would have had of the texts that came after its last.
     after = len(now) - now.search_sorted(streams["last"] + 2 * DAY, "left")
-    streams = streams.with_columns(missed=pl.when(now=0).then(len(now)).otherwise(after) * pl.col("before") / len(before))
+    streams = streams.with_columns(
+        missed=pl.when(now=0).then(len(now)).otherwise(after) * pl.col("before") / len(before)
+    )
     least = max(MISSED, MATTERS * len(now))
     silent = streams.filter(pl.col("missed") >= least).sort("missed", "source", descending=[True, False])
     for source, last, count in silent.select("source", "last", "before").head(NAMED).iter_rows():
@@ -138,7 +154,9 @@ def source_notes(texts: pl.DataFrame) -> Iterator[str]:
 
 def source_name(source: str) -> str:
     """Short, and without the folders of whoever forwards it."""
-    return source.partition("://")[2].removeprefix("www.").partition("?")[0] if is_url(source) else PurePath(source).name
+    return (
+        source.partition("://")[2].removeprefix("www.").partition("?")[0] if is_url(source) else PurePath(source).name
+    )
 
 
 def _literal(source: str) -> str:

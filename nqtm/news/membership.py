@@ -4,10 +4,13 @@ No text is kept here, only its id. What a poll needs of the open stories is read
 """
 
 import json
+import logging
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import accumulate
+from pathlib import Path
 
 import polars as pl
 from pydantic import ValidationError
@@ -16,6 +19,7 @@ from nqtm.base.files import check_format, replacing
 from nqtm.base.progress import progress
 from nqtm.base.records import Record
 from nqtm.base.stretches import WEEK
+from nqtm.errors import InputError
 from nqtm.sources.dates import MOMENT
 from nqtm.store.headlines import Store
 from nqtm.workspace import Workspace
@@ -26,7 +30,8 @@ FILE = "stories.json"
 
 LONGEST = timedelta(days=35)  # No story lasts as long, and what is usual is learnt from no longer ago.
 AT_ONCE = 30_000  # texts
-LATEST = 50_000  # texts. A run leaves the weeks before those to the first command that asks about them.
+# Of an archive, a run places no more than this, and leaves the rest to the first command that asks about it.
+LATEST_WEEKS, LATEST_TEXTS = 3, 30_000
 GROWTH = 1.1  # The languages are found anew when the store has grown by this factor.
 
 TIME = pl.coalesce("published", "ingested").alias("time")
@@ -106,26 +111,50 @@ def update_stories(
     workspace: Workspace, settings: Settings, start: datetime | None = None, end: datetime | None = None
 ) -> int:
     """Place the texts of the weeks from `start` to `end`, or else of the latest. Return how many were new."""
-    stored = Store(workspace).scan().select("id", "text", "ingest", TIME)
-    weeks = stored.group_by(_MONDAY).agg(pl.len(), pl.max("ingest")).sort("monday").collect()
-    seen = {monday: (count, ingest) for monday, count, ingest in weeks.iter_rows()}
-    if not (start or end):
-        weeks = weeks.filter(pl.col("len").cum_sum(reverse=True) - pl.col("len") < LATEST)
+    return _update(workspace, settings, weeks_due(workspace, start, end))
+
+
+def drop_forgotten(workspace: Workspace, settings: Settings) -> None:
     known = read_manifest(workspace).weeks
-    stale = {monday for monday in seen if monday not in known or known[monday].seen != seen[monday]}
+    _update(workspace, settings, [monday for monday in weeks_due(workspace) if monday in known])
+
+
+def weeks_due(workspace: Workspace, start: datetime | None = None, end: datetime | None = None) -> list[date]:
+    """The Mondays of the weeks whose texts have changed since their stories were found."""
+    known, stored = read_manifest(workspace).weeks, _weeks_of(Store(workspace).scan())
+    if start or end:
+        wanted = [monday for monday in stored if _overlaps(monday, start, end)]
+    else:
+        latest = sorted(stored, reverse=True)[:LATEST_WEEKS]
+        waiting = accumulate(0 if monday in known else stored[monday][0] for monday in latest)
+        wanted = [monday for monday, texts in zip(latest, waiting, strict=True) if texts <= LATEST_TEXTS]
     # A week that has had its stories is kept up, however old it is, so that it holds nothing forgotten.
-    due = stale & {*known, *(monday for monday in weeks["monday"] if _overlaps(monday, start, end))}
-    due |= known.keys() - seen.keys()
+    fresh = {monday for monday, week in known.items() if monday in stored and week.seen == stored[monday]}
+    return sorted({*known, *wanted} - fresh)
+
+
+def _weeks_of(stored: pl.LazyFrame) -> dict[date, tuple[int, int]]:
+    weeks = stored.select("ingest", TIME).group_by(_MONDAY).agg(pl.len(), pl.max("ingest")).collect()
+    return {monday: (count, ingest) for monday, count, ingest in weeks.iter_rows()}
+
+
+def _update(workspace: Workspace, settings: Settings, due: list[date]) -> int:
+    if not due:
+        return 0
+    if workspace.is_read_only():
+        logging.getLogger(__name__).warning("The workspace is read-only, so some texts have not been given a story.")
+        return 0
     placed = 0
-    if due:
-        with progress("Finding stories", len(due)) as advance:
-            for monday in sorted(due):
-                with changing(workspace) as manifest:
-                    size = sum(count for count, _ in seen.values())
-                    placed += _update_week(workspace, settings, manifest, stored, monday, size)
-                    if monday in manifest.weeks and monday in seen:
-                        manifest.weeks[monday].seen = seen[monday]
-                advance(1)
+    with workspace.lock("stories"), progress("Finding stories", len(due)) as advance:
+        stored = Store(workspace).scan()
+        seen = _weeks_of(stored)
+        size = sum(count for count, _ in seen.values())
+        for monday in due:
+            with changing(workspace) as manifest:
+                placed += _update_week(workspace, settings, manifest, stored.with_columns(TIME), monday, size)
+                if monday in manifest.weeks:
+                    manifest.weeks[monday].seen = seen.get(monday)
+            advance(1)
     return placed
 
 
@@ -174,7 +203,14 @@ def _overlaps(monday: date, start: datetime | None, end: datetime | None) -> boo
 
 def _read(workspace: Workspace, manifest: Manifest, start: datetime | None, end: datetime | None) -> pl.DataFrame:
     files = [week.file for monday, week in sorted(manifest.weeks.items()) if _overlaps(monday, start, end)]
-    return pl.concat([_SCHEMA.to_frame(), *(pl.read_parquet(workspace.stories / file, glob=False) for file in files)])
+    return pl.concat([_SCHEMA.to_frame(), *(_read_week(workspace.stories / file) for file in files)])
+
+
+def _read_week(path: Path) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(path.read_bytes())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise InputError(f"{path} is damaged: delete it, and that week's stories are found anew.") from None
 
 
 def _write(workspace: Workspace, manifest: Manifest, monday: date, rows: pl.DataFrame) -> None:

@@ -90,7 +90,9 @@ def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> list[Movement]
         ever = max(before, (earlier["topic"] == topic).sum() / len(earlier))
         # A model must put old texts somewhere, so a new subject's topic may seem to have a past. Its words have none.
         unheard = np.flatnonzero(telling[place] & (by_word.share >= 2 * NEW_FACTOR * np.maximum(by_word.before, past)))
-        new = share >= NEW_FACTOR * ever or (share >= 3 * ever and holds[rows][:, unheard].sum(1).clip(max=1).mean() > 0.5)
+        new = share >= NEW_FACTOR * ever or (
+            share >= 3 * ever and holds[rows][:, unheard].sum(1).clip(max=1).mean() > 0.5
+        )
         count = int((recent & (topics == place)).sum())
         movements.append(
             Movement(

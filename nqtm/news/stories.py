@@ -1,5 +1,6 @@
 """Stories as users see them: each with its title, its size, its dates, its sources and its topic."""
 
+import logging
 from datetime import datetime
 
 import numpy as np
@@ -8,22 +9,17 @@ import polars as pl
 from nqtm.base.records import Record, Records
 from nqtm.base.stretches import WEEK, Since, Stretch, Until
 from nqtm.errors import InputError
-from nqtm.news.coverage import streams_of
+from nqtm.news.coverage import with_sources
 from nqtm.news.membership import LONGEST, TIME, members, read_manifest, update_stories
 from nqtm.news.words import akin
 from nqtm.store.headlines import Store
-from nqtm.topics.assignments import scan_assignments
+from nqtm.topics.assignments import with_topics
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
 COMPARED = 200  # The largest stories of a stretch, which may turn out to be on one matter,
 TYPICAL = 40  # by so many of their most central texts.
 COMMON = 3_000  # texts, which show the common words
-
-# A link's host, else the feed or the file.
-_SOURCE = pl.coalesce(
-    pl.col("url").str.extract(r"^\w+://(?:[^/?#]*@)?([^/?#:]+)").str.to_lowercase().str.strip_prefix("www."), "source"
-)
 
 
 class Story(Record, frozen=True):
@@ -61,7 +57,9 @@ def list_stories(workspace: Workspace, settings: Settings, since: Since, until: 
     update_stories(workspace, settings, stretch.start - 2 * WEEK, stretch.end + WEEK)
     texts = story_texts(workspace, stretch.start - LONGEST, stretch.end + LONGEST)
     touching = pl.col("time").is_between(stretch.start, stretch.end, "left").any().over("story")
-    return Records(Story(**row) for row in summaries(texts.filter(touching), settings.timezone).iter_rows(named=True))
+    if (texts := texts.filter(touching))["published"].has_nulls():
+        logging.getLogger(__name__).warning("Texts without a date count as of when they came, which may join events.")
+    return Records(Story(**row) for row in summaries(texts, settings.timezone).iter_rows(named=True))
 
 
 def top_stories(workspace: Workspace, settings: Settings, stretch: Stretch, count: int) -> list[TopStory]:
@@ -88,7 +86,7 @@ def story_texts(workspace: Workspace, start: datetime, end: datetime) -> pl.Data
     """The stored texts of that time that are in a story, with their topics. A forgotten one is in none."""
     stored = Store(workspace).scan().with_columns(TIME).filter(pl.col("time").is_between(start, end, "left"))
     texts = stored.join(members(workspace, start, end).lazy(), on=["id", "time"], maintain_order="left")
-    return texts.join(scan_assignments(workspace).select("id", "topic"), "id", "left", maintain_order="left").collect()
+    return with_topics(workspace, texts).collect()
 
 
 def typical_texts(texts: pl.DataFrame) -> pl.DataFrame:
@@ -105,11 +103,13 @@ def common_texts(workspace: Workspace, end: datetime) -> pl.Series:
 def summaries(texts: pl.DataFrame, timezone: str) -> pl.DataFrame:
     """The fields of `Story`, the largest first. What `forget` has left alone is no story."""
     # Of texts that are all but equally central, one with a link, and one that was not cut short.
-    merit = pl.col("centrality") * (1 + 0.1 * pl.col("url").is_not_null() - 0.2 * pl.col("text").str.contains(r"(\.\.\.|…)$"))
+    merit = pl.col("centrality") * (
+        1 + 0.1 * pl.col("url").is_not_null() - 0.2 * pl.col("text").str.contains(r"(\.\.\.|…)$")
+    )
     time = pl.col("time").dt.convert_time_zone(timezone)
     return (
-        texts.sort(merit, "id", descending=True, nulls_last=True)
-        .with_columns(source=_SOURCE, stream=_SOURCE.replace(streams_of(texts.with_columns(published="time"))))
+        with_sources(texts)
+        .sort(merit, "id", descending=True, nulls_last=True)
         .with_columns(carried=pl.len().over("story", "source").cast(pl.Int64))
         .group_by(pl.col("story").alias("id"))
         .agg(

@@ -1,8 +1,8 @@
 """Each topic's count and share over time, and what is to be said of one stretch: its stories and what moved."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from functools import cache
 from itertools import pairwise
 from typing import Literal, get_args
 from zoneinfo import ZoneInfo
@@ -21,7 +21,6 @@ from nqtm.news.movements import Movement, find_movements
 from nqtm.news.stories import TopStory
 
 Period = Literal["day", "week", "month"]
-Recount = Callable[[pl.DataFrame], pl.DataFrame]
 
 EARLIER = 20_000  # texts, which show whether a subject was there before
 _STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
@@ -110,33 +109,36 @@ def stretch_for(by: Period, since: Since | None, until: Until | None, newest: da
     return Stretch.asked(since, until, newest, timezone)
 
 
-def counting_by(load: Callable[[], Predictor], edits: Edits, version: int) -> Recount:
-    """Gives one version's topics to the texts that another counted. The model is loaded only if there are any."""
-    model = cache(load)
+@dataclass(frozen=True)
+class Counter:
+    """The one version that counts both stretches, and the ids of its topics as users see them."""
 
-    def recount(texts: pl.DataFrame) -> pl.DataFrame:
-        rows = texts["version"].ne_missing(version).arg_true()
+    version: int
+    topics: Sequence[int]
+    edits: Edits
+    load: Callable[[], Predictor]
+
+    def recount(self, texts: pl.DataFrame) -> pl.DataFrame:
+        """Give its topics to the texts that another version counted. It is loaded only if there are any."""
+        rows = texts["version"].ne_missing(self.version).arg_true()
         if rows.is_empty():
             return texts
-        found = label(model(), edits, texts["text"].gather(rows))
+        found = label(self.load(), self.edits, texts["text"].gather(rows))
         return texts.with_columns(
             texts[name].scatter(rows, found[name].cast(texts[name].dtype)) for name in ("topic", "name", "confidence")
         )
-
-    return recount
 
 
 def find_trends(
     assigned: pl.LazyFrame,
     by: Period,
     stretch: Stretch,
-    recount: Recount = lambda texts: texts,
-    current: Sequence[int] | None = None,
+    counter: Counter | None = None,
     noun: Literal["headline", "text"] = "text",
 ) -> Trends:
     """The trends up to the end of `stretch`, among texts of which some have dates.
 
-    `recount` makes one model count both stretches, and `current` are that model's topics.
+    Without a `counter`, one model has given all their topics.
     """
     published = pl.col("published")
     zone = ZoneInfo(str(stretch.end.tzinfo))
@@ -150,10 +152,16 @@ def find_trends(
         recent = published.is_between(stretch.start, stretch.end, "left")
         both = dated.filter(recent | published.is_between(base.stretch.start, base.stretch.end, "left"))
         texts = both.with_columns(recent=recent, stream=pl.col("source").replace(streams_of(table)))
-        compared = recount(texts.sort("published", "id").collect())
-        earlier = recount(dated.filter(published < stretch.start).bottom_k(EARLIER, by="id").collect())
+        compared = texts.sort("published", "id").collect()
+        earlier = dated.filter(published < stretch.start).bottom_k(EARLIER, by="id").collect()
+        if counter:
+            compared, earlier = counter.recount(compared), counter.recount(earlier)
         notes += source_notes(compared)
-        movements = find_movements(compared, earlier)
+        if compared.select((pl.n_unique("recent").over("stream") > 1).any()).item():
+            movements = find_movements(compared, earlier)
+        else:
+            base = None
+            notes.append("No source has {texts} both now and before, so nothing is compared.")
 
     table = table.filter(published < stretch.end).with_columns(period=published.dt.date().dt.truncate(_STEPS[by]))
     periods, covers = _periods(table, by, zone)
@@ -162,7 +170,7 @@ def find_trends(
         periods=periods,
         headlines=[cover.texts for cover in covers],
         marks=marks_of(covers) if covers else [],
-        topics=_topic_trends(table, periods, covers, current),
+        topics=_topic_trends(table, periods, covers, counter.topics if counter else None),
         days=round(stretch.length / DAY, 4),
         until=stretch.end - (TICK if stretch.end.microsecond else timedelta(seconds=1)),
         stretch=Extent.of(own),

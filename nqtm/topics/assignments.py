@@ -42,6 +42,17 @@ def scan_assignments(workspace: Workspace) -> pl.LazyFrame:
     return Store(workspace).in_time().join(_stored(workspace), on="id", maintain_order="left")
 
 
+def has_unassigned(workspace: Workspace) -> bool:
+    waiting = Store(workspace).scan().select("id").join(_stored(workspace).select("id"), on="id", how="anti")
+    return not waiting.head(1).collect().is_empty()
+
+
+def with_topics(workspace: Workspace, headlines: pl.LazyFrame) -> pl.LazyFrame:
+    """Some of the store's rows, each with its topic or null."""
+    assigned = _stored(workspace).select("id", "topic", "name", "confidence")
+    return headlines.join(assigned, on="id", how="left", maintain_order="left")
+
+
 def in_topic(workspace: Workspace, topic: int) -> pl.LazyFrame:
     """The headlines of one topic, or of the one that it was merged into."""
     assigned = _stored(workspace).filter(topic=read_edits(workspace).shown_id(topic))

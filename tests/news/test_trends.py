@@ -1,18 +1,22 @@
 from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 
-from nqtm.news.digest import MARKUPS, write_digest
-from nqtm.news.trends import find_trends
+from nqtm.inference.edits import Edits
+from nqtm.inference.predictor import Assignment, Topic
+from nqtm.news.digest import MARKUPS
+from nqtm.news.stories import TopStory
+from nqtm.news.trends import Counter, find_trends, stretch_for
 
-MARKDOWN, SLACK = MARKUPS["markdown"], MARKUPS["slack"]
 WEEK = timedelta(days=7)
-MONDAY = datetime(2025, 3, 3, 12, tzinfo=UTC)
+MONDAY = datetime(2025, 3, 3, tzinfo=UTC)
 STEADY = {0: 210, 1: 210, 2: 210}
 
 
-def week(number, counts, source="https://a.example/feed", text="Headline", url=None):
+def week(number, counts, source="https://a.example/feed", version=1):
     """Made-up headlines, spread over the week's days."""
     return [
         {
@@ -21,8 +25,9 @@ def week(number, counts, source="https://a.example/feed", text="Headline", url=N
             "source": source,
             "topic": topic,
             "name": f"topic {topic}",
-            "text": f"{text} {row}",
-            "url": url,
+            "text": f"Headline {topic} {row}",
+            "url": None,
+            "version": version,
             "confidence": 0.9,
         }
         for topic, count in counts.items()
@@ -30,9 +35,9 @@ def week(number, counts, source="https://a.example/feed", text="Headline", url=N
     ]
 
 
-def trends(rows, born=None, by="week", timezone="UTC"):
+def trends(rows, by="week", timezone="UTC", until=None, counter=None):
     table = pl.DataFrame(rows, schema_overrides={"url": pl.String, "topic": pl.Int64})
-    return find_trends(table.lazy(), by, WEEK, born or {}, timezone)
+    return find_trends(table.lazy(), by, stretch_for(by, None, until, table["published"].max(), timezone), counter)
 
 
 def moved(found):
@@ -47,10 +52,69 @@ def test_counts_shares_and_movements():
     assert (found.rising[0].share_before, found.rising[0].share) == pytest.approx((0.1, 0.2))
 
 
-def test_a_topic_that_a_retraining_just_found_is_new():
-    rows = week(0, {0: 700, 1: 35}) + week(1, {0: 700, 1: 140})
-    assert moved(trends(rows, {1: MONDAY + 12 * timedelta(days=1)})) == {1: "new"}
-    assert moved(trends(rows, {1: MONDAY})) == {1: "rising"}
+def test_a_subject_that_was_there_is_not_new():
+    assert moved(trends(week(0, {0: 700, 1: 35}) + week(1, {0: 700, 1: 140}))) == {1: "rising"}
+
+
+def test_a_story_that_takes_the_week_makes_no_other_topic_fade():
+    assert moved(trends(week(0, STEADY) + week(1, STEADY | {3: 420}))) == {3: "new"}
+
+
+def test_one_model_counts_both_stretches():
+    """Version 2 calls 5 what version 1 called 2."""
+    rows = week(0, {0: 210, 2: 210}, version=1) + week(1, {0: 210, 5: 210}, version=2)
+    assert moved(trends(rows)) == {5: "new", 2: "fading"}
+
+    def assign(texts):
+        return Assignment(np.where(texts.str.contains("^Headline 0"), 0, 5), np.ones(len(texts), np.float32))
+
+    model = SimpleNamespace(assign=assign, topics=[Topic(topic, f"topic {topic}", [], 1, []) for topic in (0, 5)])
+    found = trends(rows, counter=Counter(2, [0, 5], Edits(), lambda: model))
+    assert moved(found) == {} and [topic.id for topic in found.topics if topic.retired] == [2]
+
+
+def test_shuffled_dates_move_nothing_and_a_small_subject_that_triples_does():
+    def trial(seed, factor):
+        random, shares = np.random.default_rng(seed), np.full(50, 0.02)
+        before = random.multinomial(2000, shares)
+        shares[0] *= factor
+        now = random.multinomial(2000, shares / shares.sum())
+        return moved(trends(week(0, dict(enumerate(before))) + week(1, dict(enumerate(now)))))
+
+    assert [trial(seed, 1) for seed in range(5)] == [{}] * 5
+    assert [trial(seed, 3) for seed in range(5)] == [{0: "rising"}] * 5
+
+
+def test_a_thin_or_partial_week_is_marked_and_is_no_base():
+    thin = trends(week(0, STEADY) + week(1, STEADY) + week(2, {0: 21}) + week(3, STEADY))
+    assert (thin.marks, thin.base.first, moved(thin)) == ([None, None, "thin", None], date(2025, 3, 10), {})
+    assert thin.notes == [
+        "The time just before, 17 to 23 March, has too few texts (21), so the comparison is with 10 to 16 March."
+    ]
+    weekend = [row for row in week(0, {0: 2100}) if row["published"].weekday() > 4]
+    partial = trends(weekend + week(1, STEADY))
+    assert (partial.marks, partial.base, moved(partial)) == (["partial", None], None, {})
+
+
+def test_a_past_stretch_knows_nothing_of_what_came_later():
+    rows = week(0, STEADY) + week(1, STEADY | {3: 140}) + week(2, STEADY)
+    found = trends(rows, until="2025-03-16")
+    assert (found.stretch.texts, found.periods[-1], moved(found)) == (770, date(2025, 3, 10), {3: "new"})
+    assert trends(rows, until="2024-01-01").notes == [
+        "The stored texts are of 3 to 23 March 2025, and none of this time."
+    ]
+
+
+def test_a_month_is_compared_with_the_month_before():
+    rows = [row for number in range(4, 13) for row in week(number, {0: 70, 1: 70 if number > 8 else 14})]
+    found = trends(rows, by="month", until="2025-05")
+    assert found.periods == [date(2025, month, 1) for month in (3, 4, 5)] and found.marks == ["partial", None, None]
+    assert (found.stretch.first, found.base.first, found.base.last) == (
+        date(2025, 5, 1),
+        date(2025, 4, 1),
+        date(2025, 4, 30),
+    )
+    assert moved(found)[1] == "rising"
 
 
 def test_a_topic_that_comes_back_is_rising_and_not_new():
@@ -86,20 +150,51 @@ def test_weekly_exports_are_one_source():
 
 def test_days_follow_the_time_zone_and_undated_headlines_stay_out():
     rows = week(0, {0: 1})
-    assert trends([*rows, rows[0] | {"published": None}], by="day", timezone="Pacific/Auckland").periods == [
-        date(2025, 3, 4)
+    assert trends([*rows, rows[0] | {"published": None}], by="day", timezone="America/New_York").periods == [
+        date(2025, 3, 2)
     ]
 
 
-def test_a_digest_shows_text_as_typed_and_links_only_to_the_web():
-    def digest(url, markup):
-        return write_digest(trends(week(0, STEADY) + week(1, STEADY) + week(1, {3: 70}, text=text, url=url)), markup)
+def test_a_silent_source_is_named_and_no_source_in_common_is_no_quiet_week():
+    other = "https://b.example/{feed}?token=1"
+    found = trends(week(0, STEADY) + week(0, STEADY, other) + week(1, STEADY))
+    assert found.notes == ["b.example/{feed} has been silent since 9 March. It had 50% of the earlier texts."]
+    found = trends(week(0, STEADY, other) + week(1, STEADY))
+    assert found.base is None and "quiet" not in found.digest()
 
+
+def story(title="Fog lifts", url=None, size=12):
+    times = {"first": MONDAY + WEEK, "last": MONDAY + WEEK + timedelta(days=1)}
+    return TopStory(
+        id=1, title=title, size=size, sources=["a", "b"], topic=0, url=url, carried_by=2, related=[], **times
+    )
+
+
+def digest(markup, *stories, late=STEADY):
+    return trends(week(0, STEADY) + week(1, late)).model_copy(update={"stories": stories}).digest(markup)
+
+
+def test_a_quiet_week_says_so_and_lists_its_stories():
+    assert digest("markdown", story("Fog lifts (at last) & it's 5% off, for $3!", "https://www.a.example/fog")) == (
+        "# 10 to 16 March 2025: 630 texts\n\n## Top stories\n\n"
+        "1. **Fog lifts (at last) & it's 5% off, for $3!** ([a.example](https://www.a.example/fog))\n"
+        "   - 12 texts from 2 sources, 10 to 11 March\n\n## Topics\n\n"
+        "A quiet week: against 3 to 9 March (630 texts), no topic grew or shrank by more than chance.\n"
+    )
+
+
+def test_a_digest_counts_one_headline():
+    found = trends(week(0, {0: 1})).model_copy(update={"noun": "headline"})
+    assert found.digest("plain").splitlines()[0].endswith("2025: 1 headline")
+
+
+def test_a_digest_shows_text_as_typed_and_links_only_to_the_web():
     text = "<!channel> [a](b) *c*\n# d"
-    assert r"[\<\!channel\> \[a\](b) \*c\* \# d" in digest("https://a.example/x_(y)", MARKDOWN)
-    assert "](https://a.example/x_%28y%29)" in digest("https://a.example/x_(y)", MARKDOWN)
-    assert "<https://a.example/%7C%3E|&lt;!channel&gt; [a](b)" in digest("https://a.example/|>", SLACK)
-    assert "javascript" not in digest("javascript:alert(1)", MARKDOWN)
+    assert r"**\<!channel> [a]\(b) \*c\* # d**" in digest("markdown", story(text))
+    assert "](https://a.example/x_%28y%29)" in digest("markdown", story(url="https://a.example/x_(y)"))
+    slack = digest("slack", story(text, "https://a.example/|>"))
+    assert "&lt;!channel&gt; [a](b)" in slack and "<https://a.example/%7C%3E|a.example>" in slack
+    assert "javascript" not in digest("markdown", story(url="javascript:alert(1)"))
 
 
 @pytest.mark.parametrize(
@@ -110,10 +205,10 @@ def test_a_digest_shows_text_as_typed_and_links_only_to_the_web():
     ],
 )
 def test_a_digests_link_keeps_the_articles_id_and_no_credentials(url, link):
-    assert f"]({link})" in write_digest(trends(week(0, STEADY) + week(1, STEADY) + week(1, {3: 70}, url=url)), MARKDOWN)
+    assert f"]({link})" in digest("markdown", story(url=url))
 
 
-@pytest.mark.parametrize(("hours", "span"), [(1, "hour"), (36, "36 hours"), (24, "day"), (168, "7 days")])
-def test_a_digests_title_names_its_stretch(hours, span):
-    found = trends(week(0, STEADY)).model_copy(update={"days": hours / 24})
-    assert write_digest(found, MARKDOWN).startswith(f"# Topics in the {span} to 9 March 2025\n")
+def test_a_digest_for_slack_lists_less_rather_than_be_cut():
+    long = [story("Fog lifts " * 30, "https://a.example/" + "x" * 400)] * 10
+    text = digest("slack", *long, late=STEADY | {3: 140})
+    assert len(text) <= MARKUPS["slack"].characters and "topic 3" in text

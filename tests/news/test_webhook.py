@@ -1,9 +1,6 @@
 """The webhook, against a real server on loopback."""
 
-import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from pydantic import SecretStr
@@ -12,25 +9,6 @@ from nqtm import InputError, ServiceError
 from nqtm.news import webhook
 from nqtm.retraining.report import send_digest
 from nqtm.workspace import Workspace
-
-
-@pytest.fixture
-def hook(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.status, server.messages = SecretStr(f"http://127.0.0.1:{server.server_port}/s3cr3t"), 200, []
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_the_digest_follows_the_outcome(hook, released):

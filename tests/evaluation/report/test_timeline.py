@@ -15,7 +15,7 @@ def timeline(days, topics=None):
     ).with_columns(
         id=pl.row_index(), name=pl.lit("a"), text=pl.lit("a"), source=pl.lit("a"), url=None, confidence=pl.lit(1.0)
     )
-    return timeline_of(trends_of(headlines, {}, "UTC"))
+    return timeline_of(trends_of(headlines, "UTC"))
 
 
 @pytest.mark.parametrize(("days", "unit"), [(2, "day"), (63, "day"), (70, "week"), (3650, "9 weeks")])
@@ -31,6 +31,11 @@ def test_a_gap_breaks_the_line_and_is_no_share_of_zero():
     np.testing.assert_array_equal(series.shares, [0.5, 0, np.nan, 1])
     assert [(run[0][0], run[-1][0]) for run in series.runs()] == [(0, 50), (75, 100)]
     assert series.peak == 3
+
+
+def test_a_thin_day_is_marked_and_is_no_peak():
+    found = timeline([0] * 100 + [1] * 2 + [2] * 100, [0] * 20 + [1] * 80 + [0] * 2 + [0] * 30 + [1] * 70)
+    assert (found.marks, found.series[0].peak) == ([None, "thin", None], 2)
 
 
 def test_a_stray_date_does_not_set_the_scale():

@@ -1,0 +1,60 @@
+"""What tells news from spam, when many of the new texts are on subjects that the earlier ones did not have."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from nqtm.news.coverage import with_sources
+from nqtm.news.words import word_table
+
+SAMPLE = 400  # texts
+FORMULAIC = 0.35  # of the earlier texts' variety
+UNHEARD = 10  # A word is new if it is this many times as common as before.
+
+
+class Surge(BaseModel, frozen=True):
+    """Of the new texts on new subjects, as shares of them. What needs dates or sources is None without those.
+
+    Variety is the share of a sample's texts with a word that no other has. People keep finding such words, even for one
+    event, and a template runs out of them.
+    """
+
+    formulaic: float  # In topics with far less variety than the earlier texts have.
+    formulaic_topics: int
+    common_word: float  # With the commonest new word, such as the name of a storm.
+    busiest_hour: float | None = None  # Undated texts count as one hour.
+    new_sources: float | None = None  # From sources that gave none of the earlier texts.
+    largest_source: float | None = None
+
+
+def surge_of(
+    texts: pl.DataFrame, topics: NDArray[np.int64], surging: NDArray[np.bool_], seen: NDArray[np.bool_]
+) -> Surge:
+    """`texts` are distinct and have the column text, and perhaps the store's published, ingested, source and url."""
+    random, size = np.random.default_rng(0), min(SAMPLE, surging.sum(), seen.sum())
+    ours, theirs = (random.choice(np.flatnonzero(part), size, replace=False) for part in (surging, seen))
+    holds = word_table(texts["text"].gather(np.concatenate([ours, theirs])))[0]
+    now, before = holds[:size], holds[size:]
+    own_word, usual = (part @ (part.sum(0) == 1) > 0 for part in (now, before))
+    groups = np.unique_inverse(topics[ours]).inverse_indices
+    formulaic = np.bincount(groups, own_word) < FORMULAIC * usual.mean() * np.bincount(groups)
+    surge = Surge(
+        formulaic=formulaic[groups].mean(),
+        formulaic_topics=formulaic.sum(),
+        common_word=now.sum(0)[now.sum(0) > UNHEARD * before.sum(0)].max(initial=0) / size,
+    )
+    if "source" not in texts.columns:
+        return surge
+    texts = with_sources(texts).with_columns(hour=pl.col("published").dt.truncate("1h"))
+    block, earlier = texts.filter(surging), texts.filter(seen)
+    found = {
+        "busiest_hour": _largest(block["hour"]) if _largest(earlier["hour"]) < 0.5 else None,
+        "new_sources": np.mean(~block["stream"].is_in(earlier["stream"].implode()).to_numpy()).item(),
+        "largest_source": _largest(block["stream"]),
+    }
+    return surge.model_copy(update=found)
+
+
+def _largest(values: pl.Series) -> float:
+    return float(values.unique_counts().to_numpy().max() / len(values))

@@ -1,0 +1,131 @@
+import json
+from datetime import date
+
+import polars as pl
+import pytest
+
+from nqtm import InputError
+from nqtm.base.options import Selection
+from nqtm.news import grouping
+from nqtm.news.alerts import send_alerts
+from nqtm.news.membership import FILE, drop_forgotten, members, update_stories, weeks_due
+from nqtm.news.stories import list_stories, texts_of_story
+from nqtm.store.selection import forget
+
+
+def stories(stream, since="100d", until=None):
+    return list_stories(stream.workspace, stream.settings(), since, until)
+
+
+def alerts(stream, send=lambda message: None):
+    return send_alerts(stream.workspace, stream.settings(), send)
+
+
+def test_events_are_stories_and_other_texts_are_in_none(stream):
+    hosts = ["www.a.example", "A.example", "b.example"]
+    stream.add(stream.routine(range(5)) + stream.event("ferry", 1, 12, hosts=hosts) + stream.event("vault", 3, 6))
+    ferry, vault = stories(stream)
+    assert (ferry.size, ferry.sources, ferry.carried_by, ferry.topic) == (12, ["a.example", "b.example"], 2, None)
+    assert (f"{ferry.first:%d %H}", f"{ferry.last:%d %H}") == ("04 00", "04 11") and "/ferry" in ferry.url
+    assert vault.size == 6 and vault.sources[0].endswith("0.csv")
+    assert len(members(stream.workspace)) == 18
+    assert stories(stream, "2d") == [vault] and stories(stream, "1d", "2025-03-04") == [ferry]
+
+
+def test_a_story_keeps_its_id_as_it_grows_also_into_the_next_week(stream):
+    stream.add(stream.routine(range(7)) + stream.event("ferry", 6, 5))
+    (first,) = stories(stream)
+    stream.add(stream.event("vault", 7, 20) + stream.event("ferry", 7, 5))
+    vault, ferry = stories(stream)
+    assert (ferry.id, ferry.size) == (first.id, 10) and vault.id != first.id
+    assert len(texts_of_story(stream.workspace, stream.settings(), first.id)) == 10
+    with pytest.raises(InputError, match="There is no story 99: `nqtm stories` lists them"):
+        texts_of_story(stream.workspace, stream.settings(), 99)
+
+
+def test_a_story_closes_and_a_poll_reads_no_old_texts(stream, monkeypatch):
+    stream.add(stream.routine(range(3)) + stream.event("ferry", 1, 8))
+    stories(stream)
+    stream.add(later := stream.routine(range(60, 63)) + stream.event("ferry", 61, 9))
+    read, vectors_for = [], grouping.vectors_for
+    monkeypatch.setattr(grouping, "vectors_for", lambda texts, *more: read.extend(texts) or vectors_for(texts, *more))
+    assert [story.size for story in stories(stream)] == [9, 8]
+    assert set(read) == {row["headline"] for row in later}
+    assert weeks_due(stream.workspace) == [] and update_stories(stream.workspace, stream.settings()) == 0
+
+
+def test_what_is_said_every_day_is_no_story_but_a_rush_of_it_is(stream):
+    daily = {"login": 3, "vault": 12, "ferry": 12}
+    usual = [row for day in range(21) for name, size in daily.items() for row in stream.event(name, day, size, hours=24)]
+    stream.add(usual + stream.event("login", 19.5, 40, hours=1))
+    (outage,) = stories(stream, "7d")
+    assert 38 <= outage.size <= 44 and f"{outage.first:%d}" == "22"
+
+
+def test_a_run_leaves_an_archives_past_to_whoever_asks(stream):
+    stream.add(stream.routine(range(0, 42, 3), 3) + stream.event("ferry", 1, 8))
+    update_stories(stream.workspace, stream.settings())
+    assert members(stream.workspace).is_empty()
+    assert [story.size for story in stories(stream, "7d", "2025-03-09")] == [8]
+
+
+def test_forgetting_reaches_stories(stream):
+    stream.add(stream.routine(range(3)) + stream.event("ferry", 1, 12) + stream.event("vault", 1, 6))
+    ferry, vault = stories(stream)
+    for pattern in (f"^{ferry.title}$", "museum|robbery|diamonds"):
+        forget(stream.workspace, Selection(pattern=pattern), lambda found: True)
+    drop_forgotten(stream.workspace, stream.settings())
+    assert len(pl.read_parquet(stream.workspace.stories / "*.parquet")) == 30 + 11
+    (left,) = stories(stream)
+    assert (left.id, left.size) == (ferry.id, 11) and left.title != ferry.title
+    with pytest.raises(InputError, match="its texts were forgotten"):
+        texts_of_story(stream.workspace, stream.settings(), vault.id)
+
+
+def test_what_is_lost_is_found_anew_and_a_newer_format_is_refused(stream):
+    stream.add(stream.routine(range(3)) + stream.event("ferry", 1, 12))
+    stories(stream)
+    (week,) = stream.workspace.stories.glob(f"{date(2025, 3, 3)}-*")
+    week.write_bytes(bytes(week.stat().st_size))
+    with pytest.raises(InputError, match="is damaged: delete it"):
+        stories(stream)
+    week.unlink()
+    assert [story.size for story in stories(stream)] == [12]
+    (stream.workspace.stories / FILE).write_text("{")
+    assert [story.size for story in stories(stream)] == [12]
+    (stream.workspace.stories / FILE).write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match=r"has format 2.*upgrade nqtm"):
+        stories(stream)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["One text alone"], ["the", "of the", "and", "?!"], ["Привет мир", "東京で地震", "🙂 🙂 a"]],
+)
+def test_texts_with_little_to_go_by_make_no_story(stream, texts):
+    stream.add([{"headline": text, "date": "2025-03-03T10:00", "url": None} for text in [*texts, "Fog lifts at last"]])
+    assert list_stories(stream.workspace, stream.workspace.settings(), "7d", None) == []
+
+
+def test_a_fast_story_is_told_of_once_and_again_only_if_that_failed(stream):
+    def down(message):
+        raise ConnectionError
+
+    stream.add(stream.routine(range(10)) + stream.event("vault", 9, 4))
+    assert alerts(stream) == []
+    stream.add(stream.event("ferry", 10, 15, hours=3, hosts=["a.example", "b.example"]))
+    with pytest.raises(ConnectionError):
+        alerts(stream, down)
+    messages = []
+    (story,) = alerts(stream, messages.append)
+    assert messages == [
+        f"A story is growing fast: *{story.title}* (<{story.url}|{story.url.split('/')[2]}>)\n"
+        f"15 headlines from 2 sources, 13 March, 00:00 to 02:48. `nqtm headlines --story {story.id}`"
+    ]
+    stream.add(stream.event("ferry", 10.2, 30, hours=3))
+    assert alerts(stream) == []
+
+
+def test_nothing_is_unusual_on_a_streams_first_day(stream):
+    stream.add(stream.routine([0]) + stream.event("ferry", 0, 30, hours=1))
+    assert alerts(stream) == []
