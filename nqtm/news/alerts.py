@@ -90,7 +90,7 @@ def _is_no_routine(
     workspace: Workspace, settings: Settings, stored: pl.LazyFrame, story: Story, own: pl.Series
 ) -> bool:
     """In a stream's first days, every group of texts passes for a story."""
-    from nqtm.news.grouping import CHANCE, USUAL_SAMPLE, is_unusual, usual_shares
+    from nqtm.news.grouping import RUSH_CHANCE, USUAL_SAMPLE, is_unusual, usual_shares
     from nqtm.news.likeness import vectors_for
 
     earlier = stored.filter(pl.col("time") < story.first).bottom_k(USUAL_SAMPLE, by="id").collect()["text"]
@@ -100,4 +100,4 @@ def _is_no_routine(
     vectors = vectors_for(pl.concat([own, earlier]), read_manifest(workspace).languages, settings.stop_words)
     members, others = vectors.take(np.arange(len(own))), vectors.take(np.arange(len(earlier)) + len(own))
     share = usual_shares(members, np.zeros(len(own), np.int64), others, np.ones((1, len(earlier)), bool))[0]
-    return is_unusual(len(own), (share + 1 / len(earlier)) * amid, CHANCE)
+    return is_unusual(len(own), (share + 1 / len(earlier)) * amid, RUSH_CHANCE)

@@ -35,7 +35,8 @@ USUAL_DAYS, USUAL_GAP = 35, 7
 USUAL_SAMPLE, USUAL_LEAST = 3_000, 100
 FACTOR = 3  # A story has this many times the usual number of such texts,
 CHANCE = 1e-3  # and is less likely than this.
-RUSH_CHANCE = 1e-6  # Among the many parts of many groups, some are that unlikely.
+RUSH_CHANCE = 1e-6  # Among the many parts of many groups, some are that unlikely,
+ROUTINE_CHANCE = 1e-10  # and more so where the same things are said all the time.
 SMALLEST = 3
 TIGHT = 0.5  # Two texts that are this alike are a story already.
 
@@ -236,7 +237,7 @@ def _describe(texts: pl.DataFrame, vectors: Vectors, sample: Sample, stream: Day
             shares += counted.any(1) / counted.sum(1).clip(1)
         for own, share in zip(np.split(rows, np.flatnonzero(np.diff(groups)) + 1), shares, strict=True):
             if share and (repetitive or not is_unusual(len(own), share * _amid(days[own], stream), CHANCE)):
-                within[own] = _rush(days[own], share, stream)
+                within[own] = _rush(days[own], share, stream, ROUTINE_CHANCE if repetitive else RUSH_CHANCE)
     return texts.with_columns(centrality=centrality, within=within)
 
 
@@ -245,11 +246,11 @@ def _amid(days: Days, stream: Days) -> int:
     return int(np.searchsorted(stream, days[-1], "right") - np.searchsorted(stream, days[0]))
 
 
-def _rush(days: Days, share: float, stream: Days) -> Marks:
+def _rush(days: Days, share: float, stream: Days, chance: float) -> Marks:
     """The run of a group's texts that is furthest above `FACTOR` times the usual, unless that may be chance."""
     opening = np.searchsorted(days, days) - FACTOR * share * np.searchsorted(stream, days)
     closing = np.searchsorted(days, days, "right") - FACTOR * share * np.searchsorted(stream, days, "right")
     last = int((closing - np.minimum.accumulate(opening)).argmax())
     rush: Marks = (days >= days[opening[: last + 1].argmin()]) & (days <= days[last])
     count = int(rush.sum())
-    return rush & (count >= SMALLEST and is_unusual(count, share * _amid(days[rush], stream), RUSH_CHANCE))
+    return rush & (count >= SMALLEST and is_unusual(count, share * _amid(days[rush], stream), chance))

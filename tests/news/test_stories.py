@@ -56,7 +56,9 @@ def test_a_story_closes_and_a_poll_reads_no_old_texts(stream, monkeypatch):
 
 def test_what_is_said_every_day_is_no_story_but_a_rush_of_it_is(stream):
     daily = {"login": 3, "vault": 12, "ferry": 12}
-    usual = [row for day in range(21) for name, size in daily.items() for row in stream.event(name, day, size, hours=24)]
+    usual = [
+        row for day in range(21) for name, size in daily.items() for row in stream.event(name, day, size, hours=24)
+    ]
     stream.add(usual + stream.event("login", 19.5, 40, hours=1))
     (outage,) = stories(stream, "7d")
     assert 38 <= outage.size <= 44 and f"{outage.first:%d}" == "22"
