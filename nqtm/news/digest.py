@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from nqtm.news.trends import Trends
 
 LISTED = ((7, 4), (5, 3), (4, 2), (3, 1))  # Stories, and topics of each direction: the first that fits.
+ALWAYS, NOTABLE = 3, 5  # After so many stories, only those with so many texts.
+BUSY = 0.03  # A stretch is not quiet if one story has this share of it.
 ALSO = 5  # topics, by name only
 LONGEST = 160  # characters of a text
 
@@ -73,6 +75,7 @@ def _digest(trends: "Trends", markup: Markup, most_stories: int, most_topics: in
         lines.extend(["", markup.heading.format(heading), *body] if body else [])
 
     stories = trends.stories[:most_stories]
+    stories = stories[:ALWAYS] + [story for story in stories[ALWAYS:] if story.size >= NOTABLE]
     several = any(story.carried_by > 1 for story in stories)
     listed = [
         f"{place}. {story_title(story, markup)}\n" + markup.detail.format(story_facts(story, noun, sources=several))
@@ -86,10 +89,22 @@ def _digest(trends: "Trends", markup: Markup, most_stories: int, most_topics: in
         heading = "Topics that shrank" + f", against {against}" * (not grown)
         section(heading, list(_movements(trends.fading, most_topics, noun, markup)))
         if not (grown or trends.fading):
-            kind = "week" if round(trends.days) == 7 else "day" if round(trends.days) == 1 else "time"
-            section("Topics", [f"A quiet {kind}: against {against}, no topic grew or shrank by more than chance."])
+            section("Topics", [_no_movement(trends, against, markup)])
     section("What may mislead", [markup.bullet.format(markup.escape(note)) for note in trends.notes])
     return "\n".join(lines) + "\n"
+
+
+def _no_movement(trends: "Trends", against: str, markup: Markup) -> str:
+    line = f"Compared with {against}, no topic grew or shrank by more than chance."
+    if trends.words:
+        words = (
+            f'"{markup.escape(one.word)}" (from {one.share_before:.1%} to {one.share:.1%})' for one in trends.words
+        )
+        return f"{line} But more {trends.noun}s say {', '.join(words)}."
+    if any(story.size >= max(2 * NOTABLE, BUSY * trends.stretch.texts) for story in trends.stories):
+        return line
+    kind = "week" if round(trends.days) == 7 else "day" if round(trends.days) == 1 else "time"
+    return f"A quiet {kind}. {line}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -37,6 +37,7 @@ FACTOR = 3  # A story has this many times the usual number of such texts,
 CHANCE = 1e-3  # and is less likely than this.
 RUSH_CHANCE = 1e-6  # Among the many parts of many groups, some are that unlikely,
 ROUTINE_CHANCE = 1e-10  # and more so where the same things are said all the time.
+RUNNING, RUNNING_TEXTS = 0.04, 15  # With this share of all, a matter is news even in its fifth week, as a trial is.
 SMALLEST = 3
 TIGHT = 0.5  # Two texts that are this alike are a story already.
 
@@ -236,7 +237,9 @@ def _describe(texts: pl.DataFrame, vectors: Vectors, sample: Sample, stream: Day
         if repetitive:
             shares += counted.any(1) / counted.sum(1).clip(1)
         for own, share in zip(np.split(rows, np.flatnonzero(np.diff(groups)) + 1), shares, strict=True):
-            if share and (repetitive or not is_unusual(len(own), share * _amid(days[own], stream), CHANCE)):
+            amid = _amid(days[own], stream)
+            stands_out = len(own) >= max(RUNNING_TEXTS, RUNNING * amid) or is_unusual(len(own), share * amid, CHANCE)
+            if share and (repetitive or not stands_out):
                 within[own] = _rush(days[own], share, stream, ROUTINE_CHANCE if repetitive else RUSH_CHANCE)
     return texts.with_columns(centrality=centrality, within=within)
 

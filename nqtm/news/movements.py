@@ -12,6 +12,7 @@ from nqtm.base.records import Record
 from nqtm.news.words import word_table
 
 FACTOR = 1.2  # A topic's share has changed by at least this.
+WORD_FACTOR = 1.5  # The same for a word that is named by itself.
 CHANCE = 0.01  # That any topic seems to move when none does, and the same for any word.
 ALONE = 0.05  # That one topic seems to, which is enough if words of its own have moved.
 NEW_FACTOR = 10
@@ -44,6 +45,14 @@ class Movement(Record, frozen=True):
     examples: list[Example]
 
 
+class RisingWord(Record, frozen=True):
+    """A word that more texts have, whatever their topics."""
+
+    word: str
+    share: float
+    share_before: float
+
+
 class Shift(NamedTuple):
     """A value for each topic or word."""
 
@@ -56,7 +65,7 @@ class Shift(NamedTuple):
         return (self.share > FACTOR * self.before).astype(np.int64) - (self.before > FACTOR * self.share)
 
 
-def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> list[Movement]:
+def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> tuple[list[Movement], list[RisingWord]]:
     """The largest first. `texts` are those of both stretches, and `earlier` a sample of all before the recent one.
 
     One model has given all their topics. `texts` also has the columns `recent` and `stream`.
@@ -107,7 +116,12 @@ def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> list[Movement]
                 examples=_examples(texts[rows].with_columns(telling=holds[rows][:, best].sum(1))),
             )
         )
-    return sorted(movements, key=lambda movement: (-abs(movement.share - movement.share_before), movement.id))
+    risen = np.flatnonzero((moved_words > 0) & (by_word.share >= WORD_FACTOR * by_word.before))
+    risen = risen[np.argsort((by_word.before - by_word.share)[risen], kind="stable")[:WORDS]].tolist()
+    return (
+        sorted(movements, key=lambda movement: (-abs(movement.share - movement.share_before), movement.id)),
+        [RisingWord(word=words[at], share=by_word.share[at], share_before=by_word.before[at]) for at in risen],
+    )
 
 
 def _marks(columns: NDArray[np.int64], width: int) -> "scipy.sparse.csr_array":

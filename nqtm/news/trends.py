@@ -17,7 +17,7 @@ from nqtm.inference.edits import Edits, label
 from nqtm.inference.predictor import Predictor
 from nqtm.news.coverage import Cover, Mark, choose_base, cover_of, marks_of, source_notes, streams_of
 from nqtm.news.digest import MARKUPS, write_digest
-from nqtm.news.movements import Movement, find_movements
+from nqtm.news.movements import Movement, RisingWord, find_movements
 from nqtm.news.stories import TopStory
 
 Period = Literal["day", "week", "month"]
@@ -64,6 +64,7 @@ class Trends(Record, frozen=True):
     new: list[Movement]
     rising: list[Movement]
     fading: list[Movement]
+    words: list[RisingWord]
     stories: list[TopStory] = []
     notes: list[str] = []  # What may mislead.
     noun: Literal["headline", "text"] = "text"
@@ -147,7 +148,7 @@ def find_trends(
     times = table["published"]
     by_month = by == "month" and stretch.start == month_of(stretch.end - TICK)
     own, base, notes = choose_base(times, stretch, by_month=by_month)
-    movements = []
+    movements, words = list[Movement](), list[RisingWord]()
     if base:
         recent = published.is_between(stretch.start, stretch.end, "left")
         both = dated.filter(recent | published.is_between(base.stretch.start, base.stretch.end, "left"))
@@ -158,7 +159,7 @@ def find_trends(
             compared, earlier = counter.recount(compared), counter.recount(earlier)
         notes += source_notes(compared)
         if compared.select((pl.n_unique("recent").over("stream") > 1).any()).item():
-            movements = find_movements(compared, earlier)
+            movements, words = find_movements(compared, earlier)
         else:
             base = None
             notes.append("No source has {texts} both now and before, so nothing is compared.")
@@ -178,6 +179,7 @@ def find_trends(
         new=[movement for movement in movements if movement.kind == "new"],
         rising=[movement for movement in movements if movement.kind == "rising"],
         fading=[movement for movement in movements if movement.kind == "fading"],
+        words=words,
         notes=[note.format(texts=f"{noun}s") for note in notes],
         noun=noun,
     )

@@ -64,6 +64,11 @@ def test_what_is_said_every_day_is_no_story_but_a_rush_of_it_is(stream):
     assert 38 <= outage.size <= 44 and f"{outage.first:%d}" == "22"
 
 
+def test_a_large_matter_is_still_a_story_after_weeks(stream):
+    stream.add(stream.routine(range(28), 20) + [row for day in range(28) for row in stream.event("vault", day, 3)])
+    assert sum(story.size for story in stories(stream, "3d")) >= 15
+
+
 def test_a_run_leaves_an_archives_past_to_whoever_asks(stream):
     stream.add(stream.routine(range(0, 42, 3), 3) + stream.event("ferry", 1, 8))
     update_stories(stream.workspace, stream.settings())

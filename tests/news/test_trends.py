@@ -179,8 +179,15 @@ def test_a_quiet_week_says_so_and_lists_its_stories():
         "# 10 to 16 March 2025: 630 texts\n\n## Top stories\n\n"
         "1. **Fog lifts (at last) & it's 5% off, for $3!** ([a.example](https://www.a.example/fog))\n"
         "   - 12 texts from 2 sources, 10 to 11 March\n\n## Topics\n\n"
-        "A quiet week: against 3 to 9 March (630 texts), no topic grew or shrank by more than chance.\n"
+        "A quiet week. Compared with 3 to 9 March (630 texts), no topic grew or shrank by more than chance.\n"
     )
+
+
+def test_a_week_is_not_quiet_with_a_large_story_or_a_word_that_spreads_over_all_topics():
+    assert "quiet" not in digest("plain", story(size=40))
+    late = [row | {"text": row["text"] + " fog" * (place % 5 == 0)} for place, row in enumerate(week(1, STEADY))]
+    text = trends(week(0, STEADY) + late).digest()
+    assert "quiet" not in text and 'by more than chance. But more texts say "fog" (from 0.0% to 20.0%).' in text
 
 
 def test_a_digest_counts_one_headline():
