@@ -102,10 +102,10 @@ def common_texts(workspace: Workspace, end: datetime) -> pl.Series:
 
 def summaries(texts: pl.DataFrame, timezone: str) -> pl.DataFrame:
     """The fields of `Story`, the largest first. What `forget` has left alone is no story."""
-    # Of texts that are all but equally central, one with a link, and one that was not cut short.
-    merit = pl.col("centrality") * (
-        1 + 0.1 * pl.col("url").is_not_null() - 0.2 * pl.col("text").str.contains(r"(\.\.\.|…)$")
-    )
+    # Of texts that are all but equally central, one with a link that says enough, and neither asks nor was cut short.
+    text = pl.col("text")
+    merit = 1 + 0.1 * pl.col("url").is_not_null() + 0.005 * text.str.len_chars().clip(upper_bound=70)
+    merit = pl.col("centrality") * (merit - 0.2 * text.str.contains(r"(\.\.\.|…|\?)$"))
     time = pl.col("time").dt.convert_time_zone(timezone)
     return (
         with_sources(texts)

@@ -171,7 +171,7 @@ def story(title="Fog lifts", url=None, size=12):
 
 
 def digest(markup, *stories, late=STEADY):
-    return trends(week(0, STEADY) + week(1, late)).model_copy(update={"stories": stories}).digest(markup)
+    return trends(week(0, STEADY) + week(1, late)).model_copy(update={"stories": list(stories)}).digest(markup)
 
 
 def test_a_quiet_week_says_so_and_lists_its_stories():
