@@ -21,7 +21,7 @@ from nqtm.text.preprocess import preprocess
 from nqtm.topics.ids import seen_texts
 
 SHARE = 0.4
-STORIES = 3  # The largest, beside Heartbleed.
+STORIES = 2  # The largest, beside Heartbleed.
 WEEK = timedelta(days=7)
 
 _SLOTS = {

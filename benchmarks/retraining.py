@@ -1,7 +1,7 @@
 """Replays the 422k headlines of the UCI News Aggregator week by week: `python benchmarks/retraining.py`.
 
-Each week, a model is retrained from the champion and goes through the gate, as in the pipeline. Beside it a fresh one
-is fitted to the same window. The labels `category` and `story` serve only to score.
+Each week, a model is retrained from the champion and goes through the gate, as in the pipeline. With `--fresh`, a
+fresh one is fitted to the same window beside it. The labels `category` and `story` serve only to score.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from nqtm.topics.lineage import Lineage
 
 WINDOW = timedelta(days=28)
 TOPICS = 50
+LABELS = ("category", "story")
 BIGGEST_STORIES = 5
 FLOOD_EVERY = 6  # weeks
 
@@ -110,7 +111,7 @@ def floods(champion: Champion, window: pl.DataFrame, monday: datetime, seed: int
         yield f"{monday:%d %b}, {len(junk):,} texts of {name}. {retrain(champion, flooded, seed, next_id).verdict}"
 
 
-def replay(headlines: pl.DataFrame, seed: int) -> None:
+def replay(headlines: pl.DataFrame, seed: int, beside_fresh: bool) -> None:
     (_, earlier), *later = windows(headlines)
     fresh, _ = fit(preprocess(earlier["headline"], TextSettings()), seed)
     champion, next_id = Champion(fresh, earlier["id"]), TOPICS
@@ -121,29 +122,31 @@ def replay(headlines: pl.DataFrame, seed: int) -> None:
             notes += floods(champion, window, monday, seed, next_id)
         if not warm.verdict.promote:
             notes.append(f"{monday:%d %b}, as it was. {warm.verdict}")
-        last_fresh, (fresh, seconds) = fresh, fit(warm.corpus, seed + number)
-        window = window.with_columns(
-            topic=warm.model.predict(window["headline"]), fresh=fresh.predict(window["headline"])
-        )
+        window = window.with_columns(topic=warm.model.predict(window["headline"]))
         both = window.join(earlier, on="id", how="semi")
         new = [change.id for change in warm.lineage.of_kind("new", "split")]
         rows.append(
             {
                 "id kept": np.mean(champion.model.predict(both["headline"]) == both["topic"].to_numpy()),
-                "fresh, matched": best_matched(last_fresh.predict(both["headline"]), both["fresh"].to_numpy()),
-                "new topics": len(new),
-                **{
-                    f"{label}{suffix}": agreement(window[label], window[column].to_numpy()).nmi
-                    for label in ("category", "story")
-                    for column, suffix in (("topic", " NMI"), ("fresh", ", fresh"))
-                },
+                "new topics": len(warm.lineage.of_kind("new")),
+                "split": len(warm.lineage.of_kind("split")),
+                **{f"{label} NMI": agreement(window[label], window["topic"].to_numpy()).nmi for label in LABELS},
                 **stories_found(headlines, window, monday, new),
                 "fit s": warm.fitting,
-                "fresh fit s": seconds,
                 "preprocess s": warm.preprocessing,
                 "promoted": float(warm.verdict.promote),
             }
         )
+        if beside_fresh:
+            last_fresh, (fresh, seconds) = fresh, fit(warm.corpus, seed + number)
+            rows[-1] |= {
+                "fresh, matched": best_matched(last_fresh.predict(both["headline"]), fresh.predict(both["headline"])),
+                **{
+                    f"{label}, fresh": agreement(window[label], fresh.predict(window["headline"])).nmi
+                    for label in LABELS
+                },
+                "fresh fit s": seconds,
+            }
         if number == 1:
             print("| Week | " + " | ".join(rows[0]) + " |\n" + "|---" * (len(rows[0]) + 1) + "|")
         print_row(f"{monday:%d %b}", rows[-1:])
@@ -166,4 +169,6 @@ def print_row(title: str, rows: list[dict[str, float]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    replay(pl.read_parquet(UCI_422K.path), parser.parse_args().seed)
+    parser.add_argument("--fresh", action="store_true")
+    arguments = parser.parse_args()
+    replay(pl.read_parquet(UCI_422K.path), arguments.seed, arguments.fresh)

@@ -9,9 +9,9 @@ import argparse
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 from tempfile import TemporaryDirectory
 from time import process_time
 from uuid import uuid4
@@ -37,7 +37,7 @@ DAYS = [date(2014, *day) for day in ((3, 18), (3, 25), (4, 9), (4, 22), (5, 6), 
 OTHER_DAYS = [date(2014, *day) for day in ((3, 28), (4, 16), (5, 27), (6, 24), (7, 2), (8, 26))]
 BATCHES = 8
 BIGGEST = 5
-TRIALS = 20
+TRIALS, SUBJECTS = 20, 4
 WEEKLY = 2_000  # texts
 DAY = pl.col("date")
 
@@ -173,24 +173,34 @@ def chance() -> None:
     header = ["Corpus", "One model", "After a retraining from 15 topics"]
     print_table(f"Shuffled dates: digests of {TRIALS} that name no movement", header, quiet())
 
-    def named(file: str, seed: int) -> bool:
-        """One label is 2% of three weeks, and 6% of the fourth. The model trains on all four, as a run would."""
-        texts = pl.read_csv(data() / file).rename({"text": "headline"}).sample(fraction=1, shuffle=True, seed=seed)
-        usual = WEEKLY // 50
-        subject = texts.filter(pl.len().over("label").is_between(6 * usual, len(texts) // 10))["label"][0]
+    def planted(texts: pl.DataFrame, subject: str, seed: int) -> pl.DataFrame:
+        """The subject is 2% of three weeks, and 6% of the fourth."""
+        texts, usual = texts.sample(fraction=1, shuffle=True, seed=seed), WEEKLY // 50
         own, rest = texts.filter(label=subject), texts.filter(pl.col("label") != subject)
         steady = in_weeks(pl.concat([own.head(4 * usual), rest.head(4 * (WEEKLY - usual))]), seed)
-        more = in_weeks(own.tail(2 * usual), seed).with_columns(
-            date=steady["date"].tail(WEEKLY).sample(2 * usual, seed=0)
+        return pl.concat(
+            [steady, own.tail(2 * usual).with_columns(steady["date"].tail(WEEKLY).sample(2 * usual, seed=0))]
         )
-        texts = pl.concat([steady, more])
-        model = NQTM(random_state=seed).fit(texts["headline"])
-        topic = np.bincount(model.predict(own.tail(2 * usual)["headline"]) + 1).argmax() - 1
-        return movements(texts, model, model).get(topic) in ("new", "rising")
 
-    files = {"StackOverflow": "benchmarks/stackoverflow.csv", "GoogleNews": "benchmarks/googlenews.csv"}
-    rows = ([title, sum(named(file, seed) for seed in range(TRIALS))] for title, file in files.items())
-    print_table(f"A subject of 2% triples: digests of {TRIALS} that name its topic", ["Corpus", "Named"], rows)
+    def named() -> Iterator[list[object]]:
+        """The model of a subject's first trial counts in all of them, as a champion does between retrainings."""
+        corpora = {
+            "StackOverflow": pl.read_csv(data() / "benchmarks/stackoverflow.csv").rename({"text": "headline"}),
+            "GoogleNews": pl.read_csv(data() / "benchmarks/googlenews.csv").rename({"text": "headline"}),
+            "NYT's sections": pl.read_csv(data() / "headlines/nyt_2020.csv").select("headline", label="section_name"),
+        }
+        for title, texts in corpora.items():
+            texts, found = texts.drop_nulls(), {}
+            fitting = texts.filter(pl.len().over("label").is_between(6 * WEEKLY // 50, len(texts) // 10))["label"]
+            for subject in fitting.unique().sort().sample(SUBJECTS, seed=0):
+                trials = [planted(texts, subject, seed) for seed in range(TRIALS // SUBJECTS)]
+                model = NQTM(random_state=0).fit(trials[0]["headline"])
+                topic = pl.Series(model.predict(texts.filter(label=subject)["headline"])).mode().min()
+                found[subject] = sum(movements(trial, model, model).get(topic) in ("new", "rising") for trial in trials)
+            yield [title, sum(found.values()), found]
+
+    title = f"A subject of 2% triples: digests of {TRIALS} that name its topic"
+    print_table(title, ["Corpus", "Named", "By subject"], named())
 
 
 def speed() -> None:

@@ -17,6 +17,7 @@ SAMPLE = 60_000
 SMOOTHING = 200
 # A topic is a new subject if its share of the new headlines is this many times its share of the seen ones.
 NEW_SUBJECT = 10
+ORIGINS = ["published", "ingested", "source", "url"]
 
 
 class Quality(BaseModel, frozen=True):
@@ -49,6 +50,7 @@ class Comparison(BaseModel, frozen=True):
     seen: int
     new: int
     champion_kept: float = 1  # The share of the champion's headlines that are still in the window.
+    first_with_vectors: bool = False  # The candidate reads word vectors, and the champion only its own words.
     candidate: Quality
     champion: Quality | None = None
     drift: Drift | None = None
@@ -64,8 +66,10 @@ def compare(
 ) -> Comparison:
     """`seen` marks those of the texts given for the candidate's `corpus` that the champion trained on too.
 
-    `origins` has a row for each of the given texts, with the store's published, ingested, source and url.
+    `origins` has a row for each of the given texts, with the store's columns `ORIGINS`.
     """
+    # An outlier is left out on purpose, and says nothing against a model.
+    candidate, champion = candidate.with_outliers(0), champion and champion.with_outliers(0)
     texts, still_there, seen = corpus.texts, seen.sum(), seen_texts(corpus, seen)
     random = np.random.default_rng(0)
     sample = np.sort(random.permutation(len(texts))[:SAMPLE])
@@ -102,11 +106,20 @@ def compare(
     )
     if surging.any() and seen.any():
         rows = np.unique_all(corpus.rows)
-        table = pl.DataFrame() if origins is None else origins[rows.indices[rows.values >= 0][sample]]
-        surge = surge_of(table.with_columns(text=texts), own_topics, surging, seen)
+        table = texts.to_frame("text")
+        if origins is not None:
+            table = table.hstack(origins[rows.indices[rows.values >= 0][sample]].select(ORIGINS))
+        surge = surge_of(table, own_topics, surging, seen)
     kept = min(still_there / max(sum(topic.size for topic in champion.topics), 1), 1)
-    theirs = quality(champion, topics)
-    return Comparison(**sizes, champion_kept=kept, candidate=ours, champion=theirs, drift=drift, surge=surge)
+    return Comparison(
+        **sizes,
+        champion_kept=kept,
+        first_with_vectors=candidate.encoder.w0 is not None and champion.encoder.w0 is None,
+        candidate=ours,
+        champion=quality(champion, topics),
+        drift=drift,
+        surge=surge,
+    )
 
 
 def _halve(

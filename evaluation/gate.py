@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nqtm.evaluation.comparison import Comparison, Quality
+from nqtm.evaluation.surge import Surge
 
 # A candidate is worse below this share of the champion's completion, or after these drops.
 COMPLETION = 0.85
@@ -18,8 +19,12 @@ ONE_SUBJECT_FLOOD = 0.2  # of the window, in fewer topics than that
 NO_STRUCTURE = 0.35  # of the seen headlines' completion
 FOREIGN = 0.35  # of the new headlines, in new subjects
 MOVED_ON = 0.3  # of the champion's headlines still in the window
-MOST = 0.8  # of a surge, in one hour or from one source
-ONE_MATTER = 0.35  # of a surge, with the same new word
+
+# Shares of the new headlines in new subjects.
+FORMULAIC = 0.4
+MOST = 0.5  # in one hour, or from new sources
+ONE_SOURCE = 0.8
+ONE_MATTER = 0.3  # with the same new word
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,12 @@ def judge(comparison: Comparison, *, settings_changed: bool) -> Verdict:
         return Verdict(False, flaws, refused=True)
     if settings_changed:
         return Verdict(True, ("the settings changed, and the model is sound",))
-    if flaws := (*_worse(comparison.candidate, comparison.champion), *_flooded(comparison)):
+    # A model of words alone learns by heart which of them go together in these very texts, which is what is measured.
+    worse = () if comparison.first_with_vectors else _worse(comparison.candidate, comparison.champion)
+    if flaws := (*worse, *_flooded(comparison)):
         return Verdict(False, flaws, refused=True)
+    if comparison.first_with_vectors:
+        return Verdict(True, ("it is the first to know what words mean, and is sound",))
     return Verdict(True, ("it is no worse than the champion on the same headlines",))
 
 
@@ -78,24 +87,23 @@ def _flooded(comparison: Comparison) -> Iterator[str]:
         yield f"the new headlines read like words in no order (completion {new:.2f}; the earlier ones {seen:.2f})"
         return
     # Once the earlier headlines are mostly gone, the model must move on.
-    if (surge := comparison.surge) is None or comparison.champion_kept < MOVED_ON:
-        return
+    varied = drift.new_subject_topics >= VARIED
+    large = drift.new_subjects >= FOREIGN and drift.new_subjects * share >= (FLOOD if varied else ONE_SUBJECT_FLOOD)
+    sign = comparison.surge and _sign_of_junk(comparison.surge, varied=varied)
+    if large and sign and comparison.champion_kept >= MOVED_ON:
+        yield (
+            f"a flood of {round(drift.new_subjects * comparison.new):,} headlines has nothing in common with the "
+            f"earlier ones, and {sign} (`nqtm forget` removes them; `nqtm promote` accepts them)"
+        )
 
-    def large(part: float, topics: int) -> bool:
-        return part >= FOREIGN and part * share >= (FLOOD if topics >= VARIED else ONE_SUBJECT_FLOOD)
 
-    at_once, one_matter = (surge.busiest_hour or 0) >= MOST, surge.common_word >= ONE_MATTER
-    carried = surge.new_sources is not None and max(surge.new_sources, surge.largest_source or 0) < MOST
-    # Reports of one event can be much alike, but then the stream's own sources carry them, and they take some time.
-    vouched_for = one_matter and carried and not at_once
-    dumped = at_once and (surge.new_sources or 0) >= MOST and not one_matter and drift.new_subject_topics >= VARIED
-    if large(part := drift.new_subjects * surge.formulaic, surge.formulaic_topics) and not vouched_for:
-        why = "keeps repeating the same few words"
-    elif large(part := drift.new_subjects, drift.new_subject_topics) and dumped:
-        why = "came all at once from a new source"
-    else:
-        return
-    yield (
-        f"a flood of {round(part * comparison.new):,} headlines has nothing in common with the earlier ones, "
-        f"and {why} (`nqtm forget` removes them; `nqtm promote` accepts them)"
-    )
+def _sign_of_junk(surge: Surge, *, varied: bool) -> str | None:
+    at_once, from_strangers = (surge.busiest_hour or 0) >= MOST, (surge.new_sources or 0) >= MOST
+    one_matter = surge.common_word >= ONE_MATTER
+    # Reports of one event can be much alike, but then several known sources carry them, and they take some time.
+    vouched_for = one_matter and (surge.largest_source or 1) < ONE_SOURCE and not (at_once or from_strangers)
+    if surge.formulaic >= FORMULAIC and not vouched_for:
+        return "keeps repeating the same few words"
+    if at_once and from_strangers and varied and not one_matter:
+        return "came all at once from a new source"
+    return None

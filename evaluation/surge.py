@@ -10,7 +10,7 @@ from nqtm.news.words import word_table
 
 SAMPLE = 400  # texts
 FORMULAIC = 0.35  # of the earlier texts' variety
-UNHEARD = 10  # A word is new if it is this many times as common as before.
+UNHEARD = 3  # A word is new if it is this many times as common as before.
 
 
 class Surge(BaseModel, frozen=True):
@@ -21,8 +21,7 @@ class Surge(BaseModel, frozen=True):
     """
 
     formulaic: float  # In topics with far less variety than the earlier texts have.
-    formulaic_topics: int
-    common_word: float  # With the commonest new word, such as the name of a storm.
+    common_word: float  # With the commonest new word, such as a storm's name. If new sources gave most, of theirs.
     busiest_hour: float | None = None  # Undated texts count as one hour.
     new_sources: float | None = None  # From sources that gave none of the earlier texts.
     largest_source: float | None = None
@@ -39,21 +38,23 @@ def surge_of(
     own_word, usual = (part @ (part.sum(0) == 1) > 0 for part in (now, before))
     groups = np.unique_inverse(topics[ours]).inverse_indices
     formulaic = np.bincount(groups, own_word) < FORMULAIC * usual.mean() * np.bincount(groups)
-    surge = Surge(
-        formulaic=formulaic[groups].mean(),
-        formulaic_topics=formulaic.sum(),
-        common_word=now.sum(0)[now.sum(0) > UNHEARD * before.sum(0)].max(initial=0) / size,
-    )
+
+    def common_word(rows: NDArray[np.bool_]) -> float:
+        shares = now[np.flatnonzero(rows)].mean(0)
+        return float(shares[shares > UNHEARD * before.mean(0)].max(initial=0))
+
     if "source" not in texts.columns:
-        return surge
+        return Surge(formulaic=formulaic[groups].mean(), common_word=common_word(np.ones(size, bool)))
     texts = with_sources(texts).with_columns(hour=pl.col("published").dt.truncate("1h"))
     block, earlier = texts.filter(surging), texts.filter(seen)
-    found = {
-        "busiest_hour": _largest(block["hour"]) if _largest(earlier["hour"]) < 0.5 else None,
-        "new_sources": np.mean(~block["stream"].is_in(earlier["stream"].implode()).to_numpy()).item(),
-        "largest_source": _largest(block["stream"]),
-    }
-    return surge.model_copy(update=found)
+    strangers = (~texts["stream"].is_in(earlier["stream"].implode())).to_numpy()[ours]
+    return Surge(
+        formulaic=formulaic[groups].mean(),
+        common_word=common_word(strangers | (strangers.mean() < 0.5)),
+        busiest_hour=_largest(block["hour"]) if _largest(earlier["hour"]) < 0.5 else None,
+        new_sources=strangers.mean(),
+        largest_source=_largest(block["stream"]),
+    )
 
 
 def _largest(values: pl.Series) -> float:

@@ -46,6 +46,12 @@ class Descent:
     ended: list[Node]
     regroupings: list[Regrouping]
 
+    @property
+    def gathered(self) -> list[Node]:
+        """The topics that split from several, and so are in no regrouping."""
+        drawn = {node.id for regrouping in self.regroupings for node in regrouping.after}
+        return [node for node in self.split if node.id not in drawn]
+
 
 def descent_of(lineage: Lineage, earlier_names: Mapping[int, str], edits: Edits) -> Descent:
     """A topic that a user merged into another changed only as far as the two together did."""

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -37,12 +37,6 @@ class Stretch:
     @property
     def length(self) -> timedelta:
         return self.end - self.start
-
-    @property
-    def first_day(self) -> date:
-        # Dates without a time lie at midnight, and a stretch that ends with one begins just after another.
-        after_midnight = (self.start - TICK).astimezone(UTC).time() == time()
-        return min((self.start + after_midnight * DAY).date(), self.last_day)
 
     @property
     def last_day(self) -> date:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, time
 from pathlib import PurePath
 from statistics import median
 from typing import Literal
@@ -28,6 +28,7 @@ class Cover:
     """A stretch's number of texts, and of days that have any."""
 
     stretch: Stretch
+    first_day: date  # Not a day of which it has only some hours without a text.
     texts: int
     days: int
     cut: bool  # The first or the last of all texts lies well within it.
@@ -41,7 +42,10 @@ def cover_of(times: pl.Series, stretch: Stretch) -> Cover:
     # A date without a time stands for its whole day.
     slack = DAY if times.tail(100).dt.time().n_unique() <= 2 else TICK
     lacking = max(times[0] - stretch.start, stretch.end - slack - times[-1])
-    return Cover(stretch, len(own), days, lacking >= max(slack, stretch.length / 8))
+    first_day = stretch.start.date()
+    if stretch.start.time() != time() and not (len(own) and own[0].date() == first_day):
+        first_day = min(first_day + DAY, stretch.last_day)
+    return Cover(stretch, first_day, len(own), days, lacking >= max(slack, stretch.length / 8))
 
 
 def marks_of(covers: list[Cover]) -> list[Mark | None]:
@@ -91,13 +95,13 @@ def choose_base(times: pl.Series, stretch: Stretch, *, by_month: bool) -> tuple[
         skipped = earlier[0]
         why = {"gap": "has no {texts}", "thin": f"has too few {{texts}} ({skipped.texts:,})"}
         fault = why.get(str(marks[0]), f"has {{texts}} for only a part of it ({skipped.texts:,})")
-        then = f"the comparison is with {stretch_in_words(base.stretch)}" if base else "nothing is compared"
-        notes.append(f"The time just before, {stretch_in_words(skipped.stretch)}, {fault}, so {then}.")
+        then = f"the comparison is with {_in_words(base)}" if base else "nothing is compared"
+        notes.append(f"The time just before, {_in_words(skipped)}, {fault}, so {then}.")
     return own, base, notes
 
 
-def stretch_in_words(stretch: Stretch) -> str:
-    return days_in_words(stretch.first_day, stretch.last_day)
+def _in_words(cover: Cover) -> str:
+    return days_in_words(cover.first_day, cover.stretch.last_day)
 
 
 def streams_of(texts: pl.DataFrame) -> dict[str, str]:

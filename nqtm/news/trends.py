@@ -48,7 +48,7 @@ class Extent(Record, frozen=True):
 
     @classmethod
     def of(cls, cover: Cover) -> "Extent":
-        return cls(first=cover.stretch.first_day, last=cover.stretch.last_day, texts=cover.texts)
+        return cls(first=cover.first_day, last=cover.stretch.last_day, texts=cover.texts)
 
 
 class Trends(Record, frozen=True):

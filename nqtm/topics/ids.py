@@ -24,6 +24,8 @@ TAKEN_OVER = 0.4
 # A topic has been swallowed if, of the headlines that both models know, its successor holds this many times as many.
 SWALLOWED = 2.5
 FEW_HEADLINES = 10
+# A subject is new if its share of the new headlines is this many times its share of those that the champion saw.
+NEW_SUBJECT = 3
 
 
 def seen_texts(corpus: Corpus, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -64,9 +66,14 @@ def inherit_ids(
         if j in source:
             change = Change(kind="continued", id=champion.topics[source[j]].id, name=topic.name)
         else:
-            i = int(seen_overlap[:, j].argmax())
-            split = seen_overlap[i, j] > overlap[:, j].sum() / 2
-            other = champion.topics[i].id if split else None
+            i, own = int(seen_overlap[:, j].argmax()), new == j
+            # By shares and not by counts, or a split would pass for new whenever most of the window is.
+            marks = [
+                own,
+                *(counts[:, main[[j]].nonzero()[1]].toarray().T > 0),
+            ]  # Its texts, and those with a main word.
+            split = bool((own & seen).any()) and not any(_is_new(mark, seen) for mark in marks)
+            other = champion.topics[i].id if split and seen_overlap[i, j] > (own & seen).sum() / 2 else None
             change = Change(kind="split" if split else "new", id=next_id, name=topic.name, other=other)
             next_id += 1
         changes.append(change)
@@ -85,6 +92,10 @@ def dated(lineage: Lineage, parent: int, earlier: Lineage, newest: datetime | No
     born = {change.id: earlier.born[change.id] for change in lineage.of_kind("continued") if change.id in earlier.born}
     born |= {change.id: newest for change in lineage.of_kind("new") if newest}
     return lineage.model_copy(update={"parent": parent, "born": born})
+
+
+def _is_new(marks: NDArray[np.bool_], seen: NDArray[np.bool_]) -> bool:
+    return not seen.all() and bool(marks[~seen].mean() >= NEW_SUBJECT * marks[seen].mean())
 
 
 def _cross(old: NDArray[np.int64], new: NDArray[np.int64], shape: tuple[int, int]) -> NDArray[np.int64]:

@@ -15,7 +15,7 @@ Kind = Literal["continued", "new", "split", "merged", "ended"]
 
 
 class Change(Record, frozen=True):
-    """`other` is the topic that this one split from or merged into."""
+    """`other` is the topic that this one split from or merged into. One that split from several has none."""
 
     kind: Kind
     id: int

@@ -5,12 +5,12 @@ import pytest
 from nqtm import InputError
 from nqtm.base.stretches import Stretch, days_in_words
 
-NEWEST = datetime(2024, 3, 20, tzinfo=UTC)
+NEWEST = datetime(2024, 3, 20, 23, 59, 59, 999_999, tzinfo=UTC)
 
 
 def days(since, until, timezone="UTC", newest=NEWEST):
     stretch = Stretch.asked(since, until, newest, timezone)
-    return days_in_words(stretch.first_day, stretch.last_day)
+    return days_in_words(stretch.start.date(), stretch.last_day)
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,11 @@ def test_one_model_counts_both_stretches():
     assert moved(trends(rows)) == {5: "new", 2: "fading"}
 
     def assign(texts):
-        return Assignment(np.where(texts.str.contains("^Headline 0"), 0, 5), np.ones(len(texts), np.float32))
+        return Assignment(np.where(texts.str.contains("^Headline 0"), 0, 5), np.ones(len(texts), np.float32)), None
 
-    model = SimpleNamespace(assign=assign, topics=[Topic(topic, f"topic {topic}", [], 1, []) for topic in (0, 5)])
+    model = SimpleNamespace(
+        assign_with_typicality=assign, topics=[Topic(topic, f"topic {topic}", [], 1, []) for topic in (0, 5)]
+    )
     found = trends(rows, counter=Counter(2, [0, 5], Edits(), lambda: model))
     assert moved(found) == {} and [topic.id for topic in found.topics if topic.retired] == [2]
 

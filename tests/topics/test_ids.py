@@ -75,5 +75,15 @@ def test_splits_and_merges_when_k_changes():
     assert ids == [1, 2] and ("merged", 0, 2) in changes
 
 
+def test_a_split_is_no_new_subject_though_most_of_the_window_is_new():
+    seen, new = texts_of(bank=9, moon=20, film=9), texts_of(bank=30, moon=60, film=30)
+    assert ("split", 100, 1) in follow(model("bank", "moon film"), model("film", "bank", "moon"), seen, new)[1]
+
+
+def test_a_topic_from_parts_of_several_is_not_new_either():
+    champion, candidate = model("bank goal", "moon film"), model("bank", "moon", "goal film")
+    assert ("split", 100, None) in follow(champion, candidate, texts_of(bank=30, moon=30, goal=9, film=9))[1]
+
+
 def test_ids_last_when_the_windows_do_not_overlap():
     assert follow(model("bank", "goal"), model("goal", "bank"), [], texts_of(bank=9, goal=9))[0] == [1, 0]

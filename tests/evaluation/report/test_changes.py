@@ -39,3 +39,4 @@ def test_edits_rename_hide_and_heal():
     descent = descent_of(LINEAGE, {1: "as it was"}, Edits({1: "Mine"}, {10: 0, 12: 2}, frozenset([3, 5])))
     assert ties(descent) == {frozenset({("Mine", "continued", "Mine"), ("t4", "merged", "Mine")})}
     assert (descent.new, descent.ended, [node.id for node in descent.split]) == ([], [], [11])
+    assert descent.gathered == descent.split and descent_of(LINEAGE, {}, Edits()).gathered == []
