@@ -1,7 +1,7 @@
 """Whether the gate tells a big real story from a flood: `python benchmarks/floods.py`.
 
-A champion trains on one or three weeks of a thinned UCI News Aggregator. In the next week, 40% of the texts are one real
-story, made-up spam, shuffled words, or an undated file on other matters. Only the story should pass.
+A champion trains on one or three weeks of a thinned UCI News Aggregator. In the next week, 40% of the texts are one
+real story, made-up spam, shuffled words, or an undated file on other matters. Only the story should pass.
 """
 
 import random

@@ -118,4 +118,4 @@ def test_the_late_story_is_new_in_the_lineage_and_the_digest(trained_workspace, 
     assert sum(change["kind"] == "continued" for change in changes) >= 11
     assert call.json("trends")["new"][0]["id"] == volcano
     digest = call("trends", "--since", "7d").stdout
-    assert digest.startswith("# Topics in the 7 days to 13 April 2025\n\n## New\n") and f"(topic {volcano})" in digest
+    assert digest.startswith("# 7 to 13 April 2025: ") and "** (new): from " in digest and "\\" not in digest

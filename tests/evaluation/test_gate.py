@@ -1,12 +1,14 @@
 import random
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 
 from nqtm import NQTM
-from nqtm.evaluation.comparison import Comparison, Quality, compare
+from nqtm.evaluation.comparison import Comparison, Drift, Quality, compare
 from nqtm.evaluation.gate import judge
+from nqtm.evaluation.surge import Surge, surge_of
 from nqtm.text.preprocess import preprocess
 from nqtm.topics.ids import seen_texts
 
@@ -44,18 +46,61 @@ def test_a_little_worse_is_no_reason():
     assert verdict(completion=0.95, completion_seen=0.9, npmi=0.05, tu=0.85).promote
 
 
+def test_the_first_model_with_word_vectors_is_not_held_to_the_scores_of_one_without():
+    worse = SOUND.model_copy(update={"completion": 0.3, "tu": 0.7})
+    comparison = Comparison(seen=900, new=300, candidate=worse, champion=SOUND, first_with_vectors=True)
+    assert judge(comparison, settings_changed=False).promote
+
+
+@pytest.mark.parametrize(
+    ("evidence", "sign"),
+    [
+        ({}, None),
+        ({"formulaic": 0.9}, "the same few words"),
+        ({"formulaic": 0.9, "common_word": 0.9, "largest_source": 1}, "the same few words"),
+        ({"formulaic": 0.9, "common_word": 0.9, "largest_source": 0.3, "new_sources": 1}, "the same few words"),
+        ({"formulaic": 0.9, "common_word": 0.9, "largest_source": 0.3, "new_sources": 0}, None),
+        ({"busiest_hour": 1, "new_sources": 1}, "all at once from a new source"),
+        ({"busiest_hour": 1, "new_sources": 1, "common_word": 0.9}, None),
+        ({"busiest_hour": 0.1, "new_sources": 1}, None),
+    ],
+)
+def test_many_texts_on_new_subjects_are_a_flood_only_with_a_sign_of_junk(evidence, sign):
+    drift = Drift(unknown_words=0, no_topic=0, new_subjects=0.6, new_subject_topics=6, share_shift=0)
+    surge = Surge(**{"formulaic": 0, "common_word": 0.1} | evidence)
+    comparison = Comparison(seen=900, new=900, candidate=SOUND, champion=SOUND, drift=drift, surge=surge)
+    found = judge(comparison, settings_changed=False)
+    assert found.promote == (sign is None) and (sign or "no worse") in str(found)
+
+
+def test_the_evidence_of_a_surge():
+    names = [f"{a}{b}{c}" for a in "bcdfg" for b in "aeiou" for c in "klmnprst"]
+    start = datetime(2025, 3, 3, tzinfo=UTC)
+    earlier = [(f"News of {name}", start + timedelta(hours=hour), "a.csv") for hour, name in enumerate(names[:100])]
+    story = [(f"Storm hits {name}", start + timedelta(hours=hour), "a.csv") for hour, name in enumerate(names[100:])]
+    adverts = [(f"Buy {a} {b}", None, "b.csv") for a in names[:10] for b in names[:10]]
+
+    def evidence(rows):
+        table = pl.DataFrame(earlier + rows, ["text", "published", "source"], orient="row")
+        seen = np.arange(200) < 100
+        return surge_of(table.with_columns(ingested=start, url=pl.lit(None, pl.String)), 1 - seen, ~seen, seen)
+
+    assert evidence(story) == Surge(formulaic=0, common_word=1, busiest_hour=0.01, new_sources=0, largest_source=1)
+    assert evidence(adverts) == Surge(formulaic=1, common_word=1, busiest_hour=1, new_sources=1, largest_source=1)
+
+
 @pytest.fixture(scope="module")
 def retrained(news):
     """Compares a model of the early headlines with one that also saw the late ones, and `more`."""
     early, late = (pl.read_csv(news[part])["headline"].to_list() for part in ("early", "late"))
     champion = NQTM(14, random_state=0).fit(early)
 
-    def comparison(more):
+    def comparison(more, outliers=0):
         texts = early + late + more(late)
         corpus = preprocess(texts, champion.text_settings())
         seen = np.arange(len(texts)) < len(early)
         candidate = NQTM(14, random_state=0).fit_corpus(corpus, champion, seen_texts(corpus, seen))
-        return compare(candidate.predictor_, champion.predictor_, corpus, seen)
+        return compare(candidate.predictor_.with_outliers(outliers), champion.predictor_, corpus, seen)
 
     return comparison
 
@@ -66,6 +111,7 @@ def test_a_breaking_story_is_drift_and_no_flood(retrained):
     assert 0.1 < comparison.drift.unknown_words < 0.4 and 0.2 < comparison.drift.new_subjects < 0.4
     assert 0.1 < comparison.drift.share_shift < 0.5
     assert comparison.candidate.completion_new > comparison.champion.completion_new
+    assert retrained(lambda late: [], outliers=0.5) == comparison
 
 
 def test_shuffled_words_are_refused(retrained):

@@ -16,6 +16,13 @@ from nqtm.workspace import Workspace
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 
+# Answers that were wrong, and what they are now.
+CORRECTED = {
+    # Topic 1 was said to fade from 51% to 25%. But some 25 headlines on a volcano had come on top of that week: among
+    # the others it went from 31 of 61 to 21 of about 60, which may well be chance.
+    ("0.1.0", "trends"): {"fading": []},
+}
+
 
 @pytest.fixture(params=sorted(path.parent.name for path in HERE.glob("*/interface.txt")))
 def release(request):
@@ -57,9 +64,10 @@ def test_the_model_gives_the_same_answers(answers, tmp_path):
     np.testing.assert_allclose(model.transform(then["texts"]), then["shares"], atol=1e-5)
 
 
-def test_the_workspace_and_the_index_give_the_same_answers(answers, call, tmp_path):
+def test_the_workspace_and_the_index_give_the_same_answers(release, answers, call, tmp_path):
     for question, then in answers["commands"].items():
-        assert_holds(call.json(*question.split()), then, question)
+        corrected = CORRECTED.get((release.name, question))
+        assert_holds(call.json(*question.split()), then | corrected if corrected else then, question)
     call("report", "--output", "report.html")
     assert "Kept" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert call.json("rollback")["champion"] == 1

@@ -1,0 +1,75 @@
+"""Stories, trends and alerts as users reach them."""
+
+import polars as pl
+import pytest
+
+from nqtm import Project
+from nqtm.base.options import ReadOptions
+from nqtm.store.ingest import ingest
+from nqtm.workspace import Workspace
+
+
+def test_stories_and_their_digest_need_no_model(stream, call):
+    call(
+        "ingest", stream.write(stream.routine(range(14)) + stream.event("ferry", 1, 12) + stream.event("vault", 12, 6))
+    )
+    (vault,) = call.json("stories")
+    assert vault.keys() >= {"id", "title", "size", "first", "last", "sources", "topic"} and vault["size"] == 6
+    assert vault["title"] in call("stories").stdout and call.json("stories", "--since", "24h") == []
+    assert [story["size"] for story in call.json("stories", "--since", "2025-03-01")] == [12, 6]
+    rows = call.json("headlines", "--story", vault["id"])
+    assert [(row["story"], row["topic"]) for row in rows] == [(vault["id"], None)] * 6
+    digest = call("trends", "--since", "7d", "--until", "2025-03-09").stdout
+    assert digest.startswith("# 3 to 9 March 2025: 82 headlines\n") and "No topics have been trained yet" in digest
+    assert "--until is 'soon'" in call.refusal("stories", "--until", "soon")
+
+    call("forget", "--since", "2d", "--yes")
+    assert len(pl.read_parquet(stream.workspace.stories / "*.parquet")) == 120 + 12
+    assert "a length of time such as" in call.refusal("forget", "--since", "2025")
+
+
+def test_texts_that_came_since_the_last_run_are_counted_and_an_old_workspace_gets_stories(released, tmp_path):
+    rows = [f"2025-04-14,Central bank cuts interest rates for the {number}th time" for number in range(4, 9)]
+    (tmp_path / "more.csv").write_text("\n".join(["date,headline", *rows]))
+    ingest(Workspace(released.workspace), [str(tmp_path / "more.csv")], ReadOptions())
+    trends = released.trends(by="month")
+    assert (trends.stretch.last.day, trends.marks[-1]) == (14, "partial")
+    assert released.headlines(since="1h")["name"].to_list() == ["Kept"] * 5
+    assert "volcanic" in released.stories()[0].title.lower() and released.stories(since="1h")[0].topic == 0
+
+
+def test_a_read_only_workspace_says_that_stories_are_missing(released, monkeypatch):
+    monkeypatch.setattr(Workspace, "is_read_only", lambda workspace: True)
+    assert "stories may be missing" in released.trends().digest()
+
+
+def test_alerts_are_off_by_default_and_a_webhook_that_is_down_fails_no_ingest(stream, hook, call):
+    call("schedule", "--webhook", hook.url.get_secret_value())
+    call("ingest", stream.write(stream.routine(range(10)) + stream.event("ferry", 10, 15, hours=3)))
+    assert hook.messages == []
+    assert "Alerts      on" in call("schedule", "--alerts", "on").stdout
+    hook.status = 500
+    assert "An alert was not sent" in call("ingest", stream.write(stream.routine([10], 1))).stderr
+    hook.status, hook.messages = 200, []
+    for _ in range(2):
+        call("ingest", stream.write(stream.routine([10], 1)))
+    assert [message[:23] for message in hook.messages] == ["A story is growing fast"]
+
+
+@pytest.mark.servers
+def test_a_poll_gives_topics_and_stories_and_alerts_once(trained_workspace, in_process, stream, hook, monkeypatch):
+    from nqtm.flows.polling import poll
+
+    assert any(trained_workspace.stories.glob("*.parquet"))  # From its runs.
+    project = Project(trained_workspace.root)
+    project.add_sources(stream.write(stream.event("ferry", 42.5, 40, hours=1)))
+    trained_workspace.save_settings(alerts="on", webhook=hook.url.get_secret_value())
+    poll(str(trained_workspace.root))
+    assert pl.read_parquet(trained_workspace.assignments).height == len(
+        pl.read_parquet(trained_workspace.store / "headlines-*.parquet")
+    )
+    assert sum("40 " in message for message in hook.messages) == 1
+    sent = len(hook.messages)
+    monkeypatch.setattr("nqtm.news.membership.update_stories", None)  # The task is cached.
+    poll(str(trained_workspace.root))
+    assert len(hook.messages) == sent
