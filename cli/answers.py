@@ -1,9 +1,9 @@
-"""`nqtm topics`, `predict`, `trends` and `report`, and the edits: `name`, `merge` and `hide`."""
+"""`nqtm topics`, `predict` and `report`, and the edits: `name`, `merge` and `hide`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,11 +15,7 @@ from nqtm.cli.texts import asking
 
 if TYPE_CHECKING:
     from nqtm.inference.predictor import Topic
-    from nqtm.news.trends import TopicTrend, Trends
     from nqtm.topics.editing import Edited
-
-PERIODS = 26
-_BARS = "▁▂▃▄▅▆▇█"
 
 IdsArgument = Annotated[list[int], typer.Argument(help="Topic ids, as `nqtm topics` lists them.")]
 
@@ -65,24 +61,6 @@ def predict(
     elif not output:
         columns = ["topic", "name", "confidence", "typicality", "text"]
         print_table([name.capitalize() for name in columns], table.select(columns).rows())
-
-
-def trends(
-    by: Annotated[Literal["day", "week"], typer.Option(help="The period to count by.")] = "week",
-    since: Annotated[
-        str | None, typer.Option(help="Write a Markdown digest of this stretch up to the newest headline, such as 7d.")
-    ] = None,
-    workspace: WorkspaceOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Show each topic's share over time, and which are new, rising and fading."""
-    found = nqtm.Project(workspace).trends(by=by, since=since or "7d")
-    if json:
-        return print_json(found.model_dump(mode="json"))
-    if not since:
-        _print_shares(found)
-    for line in found.digest("markdown" if since else "plain").splitlines():
-        say(line)
 
 
 def report(
@@ -147,22 +125,3 @@ def _print_edited(edited: Sequence["Edited"], json: bool) -> None:
             say(f'Topic {one.id} is "{one.topic.name}": {", ".join(one.topic.words[:8])}.')
         else:
             say(f"Topic {one.id} is hidden." if one.hidden else f"Topic {one.id} has ended.")
-
-
-def _print_shares(found: "Trends") -> None:
-    periods = found.periods[-PERIODS:]
-    rows = [
-        (topic.id, topic.name, _sparkline(topic), topic.counts[-1], f"{topic.shares[-1] or 0:6.1%}")
-        for topic in sorted(found.topics, key=lambda topic: [-(count or 0) for count in reversed(topic.counts)])
-        if any(topic.counts[-PERIODS:])
-    ]
-    print_table(["Id", "Name", f"Share by {found.by}", "Last", "Share"], rows)
-    gaps = " A dot is a gap in the data." if 0 in found.headlines[-PERIODS:] else ""
-    say(f"From the {found.by} of {periods[0]} to the {found.by} of {periods[-1]}.{gaps} --json has every count.")
-    say()
-
-
-def _sparkline(topic: "TopicTrend") -> str:
-    shares = topic.shares[-PERIODS:]
-    top = max(share or 0 for share in shares)
-    return "".join("·" if share is None else _BARS[round(share / top * (len(_BARS) - 1))] for share in shares)

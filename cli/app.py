@@ -12,7 +12,7 @@ import typer
 
 from nqtm.base.process import collect_garbage_less, keep_ctrl_c
 from nqtm.base.progress import showing_progress
-from nqtm.cli import answers, experiments, operating, scoring, texts, training
+from nqtm.cli import answers, experiments, news, operating, scoring, texts, training
 from nqtm.cli.output import Remarks, note, progress_bar, with_flags
 from nqtm.errors import InputError, ServiceError, UncheckedWarning
 
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 
 
-for first in (training.run, answers.topics, answers.predict, answers.trends, answers.report):
+for first in (training.run, answers.topics, answers.predict, news.stories, news.trends, answers.report):
     app.command()(first)
 for keeping in (texts.ingest, texts.headlines, texts.forget):
     app.command(rich_help_panel="Headlines")(keeping)

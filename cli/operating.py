@@ -115,6 +115,7 @@ def _describe(schedule: "Schedule") -> list[str]:
         return f"{settings[name]} ({settings['timezone']}), next at {moment:%F %R}" if moment else "off"
 
     enough = f", given {settings['min_headlines']:,} headlines and {settings['min_new']:,} new ones"
+    unheard = "" if settings["webhook"] else ", but there is no webhook to tell: set one with --webhook"
     return [
         f"Polling     {when('poll')}"
         + ("" if schedule.has_sources else "; no source is saved: see `nqtm sources add`"),
@@ -122,6 +123,7 @@ def _describe(schedule: "Schedule") -> list[str]:
         *([f"Training    in the work pool {settings['training_pool']}"] if settings["training_pool"] else []),
         f"Freeing     {when('gc')}, keeping the newest {settings['keep_versions']:,} of the versions",
         *(["Webhook     set"] if settings["webhook"] else []),
+        *(["Alerts      on" + unheard] if settings["alerts"] == "on" else []),
     ]
 
 

@@ -51,7 +51,8 @@ def ingest(
 @flags(declared.SELECTING)
 def headlines(
     limit: Annotated[int, typer.Option(min=0, help="How many to show, the last to arrive. 0 shows all.")] = 20,
-    topic: Annotated[int | None, typer.Option(help="Only those with this topic id, as of the last run.")] = None,
+    topic: Annotated[int | None, typer.Option(help="Only those with this topic id.")] = None,
+    story: Annotated[int | None, typer.Option(help="Only those of this story, as `nqtm stories` lists them.")] = None,
     rejected: Annotated[bool, typer.Option("--rejected", help="Show the rows that could not be used.")] = False,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
@@ -59,7 +60,8 @@ def headlines(
 ) -> None:
     """Show what the store holds."""
     project = nqtm.Project(workspace)
-    rows = project.headlines(limit=limit, topic=topic, rejected=rejected, **options).to_dicts()
+    options |= {"topic": topic, "story": story, "rejected": rejected}
+    rows = project.headlines(limit=limit, with_story=json, **options).to_dicts()
     if json:
         return print_json(rows)
     if rows and rejected:
@@ -71,7 +73,7 @@ def headlines(
             ["Published (UTC)", "Headline", "Source"],
             [(row["published"] and f"{row['published']:%F %R}", row["text"], _short(row["source"])) for row in rows],
         )
-    total = project.count(topic=topic, rejected=rejected, **options) if len(rows) == limit else len(rows)
+    total = project.count(**options) if len(rows) == limit else len(rows)
     more = " --limit 0 shows all." if len(rows) < total else ""
     note(f"{len(rows):,} of {total:,} {'rejected rows' if rejected else 'headlines'}.{more}")
 

@@ -24,7 +24,7 @@ from nqtm.sources.files import words_or_file
 from nqtm.store.demo import demo_source
 from nqtm.store.results import IngestResult
 from nqtm.tasks import retraining as tasks
-from nqtm.tasks.ingest import ingest_named
+from nqtm.tasks.ingest import alert, ingest_named, stories
 from nqtm.topics.editing import read_edits
 from nqtm.tracking.location import remote_uri
 from nqtm.workspace import Workspace
@@ -53,7 +53,10 @@ def full_pipeline(sources: list[str] | str | None = None, workspace: str | None 
             settings = real_settings(home, **flags)  # The run that held the lock may have changed them.
             ingested = ingest_named(home, settings, given, reading(options))
             outcome = retrain(home, settings, ingested, fresh=options.get("fresh", False), may_wait=is_scheduled())
+            outcome = _with_stories(home, settings, outcome)
             last_word(" ".join(outcome.news()))
+        if settings.alerts == "on":
+            alert(home, settings)
         if outcome.status in ("promoted", "kept") and settings.webhook.get_secret_value():
             outcome = _notify(home, settings, outcome)
     for line in outcome.news():
@@ -78,6 +81,7 @@ def backfill(
                 outcome = retrain(home, settings, ingested, fresh=False, may_wait=end != ends[-1], until=end)
                 outcomes.append(outcome.model_copy(update={"until": end}))
                 advance(1)
+        outcomes[-1] = _with_stories(home, settings, outcomes[-1])
         last_word(" ".join(outcome.news()))
     return outcomes
 
@@ -111,6 +115,15 @@ def retrain(
     if outcome.run_id:
         outcome = tasks.report(workspace, settings, outcome, ingested.duplicates)
     return conclude(outcome, workspace, settings, window, ingested, champion)
+
+
+def _with_stories(workspace: Workspace, settings: Settings, outcome: Outcome) -> Outcome:
+    """A damaged file of stories never fails a run whose model is registered already."""
+    try:
+        stories(workspace, settings)
+    except InputError as error:
+        return outcome.model_copy(update={"warnings": [*outcome.warnings, f"The stories were not updated. {error}"]})
+    return outcome
 
 
 def _notify(workspace: Workspace, settings: Settings, outcome: Outcome) -> Outcome:

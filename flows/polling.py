@@ -4,14 +4,16 @@ from prefect import flow, get_run_logger
 
 from nqtm.base.options import ReadOptions
 from nqtm.flows.context import cancel_missed_runs, in_users_folder, report_failure
-from nqtm.tasks.ingest import catch_up, ingest
+from nqtm.tasks.ingest import alert, assign_new_texts, catch_up, ingest, stories
 from nqtm.workspace import Workspace
 from nqtm.workspace.journal import journalled
 
 
 @flow(name="nqtm-ingest", persist_result=False, on_failure=[report_failure])
 def poll(workspace: str | None = None) -> None:
-    """Read the sources of nqtm.toml. A feed holds only its latest entries, so this runs more often than training.
+    """Read the sources of nqtm.toml, and give the new texts their topics and their stories.
+
+    A feed holds only its latest entries, so this runs more often than training.
 
     Args:
         workspace: The folder that holds all state.
@@ -23,5 +25,10 @@ def poll(workspace: str | None = None) -> None:
         catch_up(home, settings)
         if settings.sources:
             with journalled(home, "poll") as conclude:
-                conclude(news := ingest(home, settings, [], ReadOptions()).news())
+                news = ingest(home, settings, [], ReadOptions()).news()
+                assign_new_texts(home, settings)
+                stories(home, settings)
+                if settings.alerts == "on":
+                    alert(home, settings)
+                conclude(news)
             get_run_logger().info(news)

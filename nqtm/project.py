@@ -18,11 +18,16 @@ import polars as pl
 from nqtm.base import options as declared
 from nqtm.base.options import among, parse_span, reading, resources, selecting, taking
 from nqtm.base.records import Records
+from nqtm.base.stretches import Since, Until
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import read_topics
 from nqtm.inference.texts import as_texts
-from nqtm.news.trends import Period, Trends, champion_trends
+from nqtm.news.alerts import tell_of_fast_stories
+from nqtm.news.membership import drop_forgotten
+from nqtm.news.stories import Story, list_stories, texts_of_story, with_stories
+from nqtm.news.trends import Period, Trends
+from nqtm.retraining.between import assign_new_texts, current_trends
 from nqtm.sources.files import absolute, locate, words_or_file
 from nqtm.sources.rows import check_output, read_rows, write_table
 from nqtm.sources.urls import is_web, redact
@@ -33,9 +38,10 @@ from nqtm.store.headlines import Store
 from nqtm.store.outputs import require_nothing_lost
 from nqtm.store.results import IngestResult
 from nqtm.topics import editing
-from nqtm.topics.assignments import in_topic, retired_topics
+from nqtm.topics.assignments import in_topic, retired_topics, with_topics
 from nqtm.topics.labelling import label_texts
 from nqtm.tracking import champion
+from nqtm.tracking.location import no_model
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
@@ -186,19 +192,24 @@ class Project:
         )
         return labels.insert_column(0, column)
 
-    def trends(self, *, by: Period = "week", since: str | timedelta = "7d") -> Trends:
-        """Each topic's share by "day" or "week", and which are `new`, `rising` and `fading` in the last stretch.
+    def stories(self, *, since: Since = "7d", until: Until | None = None) -> Records[Story]:
+        """The events of a stretch, the largest first: `id`, `title`, `size`, `first`, `last`, `sources` and `topic`.
 
-        `since` is that stretch's length. The result's `table()` is a frame, and its `digest()` is Markdown.
+        `since` is a date, or a length of time back from `until` or else from the newest text. They need no model.
         """
-        if by not in ("day", "week"):
-            raise InputError(f"`by` is {by!r}, but must be day or week.")
-        span, settings = parse_span(since, "since"), self.settings()
-        model = champion.stored_version(self._workspace, settings, None).folder
-        if (found := champion_trends(self._workspace, model, by, span, settings.timezone)) is None:
-            raise InputError(
-                "No headline with a topic has a date, so there are no trends: run again with `date_column`."
-            )
+        assign_new_texts(self._workspace, settings := self.settings())
+        return list_stories(self._workspace, settings, since, until)
+
+    def trends(self, *, by: Period = "week", since: Since | None = None, until: Until | None = None) -> Trends:
+        """Each topic's share by "day", "week" or "month", and a stretch's `stories`, `new`, `rising` and `fading`.
+
+        The stretch is the last seven days, or by month the last month. `since` is a date or a length of time, and
+        `until` includes its day. The result's `table()` is a frame, and its `digest()` is Markdown.
+        """
+        if (found := current_trends(self._workspace, self.settings(), by, since, until)) is None:
+            if not self.count():
+                raise no_model(self._workspace)
+            raise InputError("No headline has a date, so there are no trends: run again with `date_column`.")
         return found
 
     def report(self, output: str | Path = "nqtm-report.html", *, model_version: int | None = None) -> "ReportFile":
@@ -224,23 +235,38 @@ class Project:
             raise InputError("Column and date options apply only to named sources: name the file that they are for.")
         result = ingest(self._workspace, named, reading(options), kept, restore)
         self._catch_up()
+        tell_of_fast_stories(self._workspace, self.settings())
         return result
 
     @taking(declared.SELECTING)
     def headlines(
-        self, *, limit: int = 0, topic: int | None = None, rejected: bool = False, **options: Any
+        self,
+        *,
+        limit: int = 0,
+        topic: int | None = None,
+        story: int | None = None,
+        rejected: bool = False,
+        with_story: bool = True,
+        **options: Any,
     ) -> pl.DataFrame:
         """The stored texts that meet the conditions: the last `limit` to arrive, or all for 0.
 
-        With `rejected`, the rows that could not be used.
+        Each has its `topic` and its `story`. `with_story=False` leaves out the latter, which takes a while the first
+        time in a large archive. With `rejected`, the rows that could not be used.
         """
-        rows = self._selected(topic, rejected, options).drop("estimated", strict=False)
-        return (rows.tail(limit) if limit > 0 else rows).collect()
+        rows = self._selected(topic, story, rejected, options).drop("estimated", strict=False)
+        rows = rows.tail(limit) if limit > 0 else rows
+        if rejected:
+            return rows.collect()
+        found = with_topics(self._workspace, rows).collect()
+        return with_stories(self._workspace, self.settings(), found) if with_story else found
 
     @taking(declared.SELECTING)
-    def count(self, *, topic: int | None = None, rejected: bool = False, **options: Any) -> int:
+    def count(
+        self, *, topic: int | None = None, story: int | None = None, rejected: bool = False, **options: Any
+    ) -> int:
         """How many rows `headlines` has with no limit."""
-        return int(self._selected(topic, rejected, options).select(pl.len()).collect().item())
+        return int(self._selected(topic, story, rejected, options).select(pl.len()).collect().item())
 
     @taking(declared.SELECTING)
     def forget(
@@ -248,9 +274,12 @@ class Project:
     ) -> selection.Forgotten:
         """Remove the stored texts that meet the conditions. `confirm` is shown what matches, and may say no."""
         self._catch_up()
-        return selection.forget(
+        done = selection.forget(
             self._workspace, selecting(options), lambda found: (not confirm or confirm(found)) and not dry_run
         )
+        if done.removed:
+            drop_forgotten(self._workspace, self.settings())
+        return done
 
     def sources(self) -> Records[saved.SourceHealth]:
         """The saved sources, and how they are doing."""
@@ -437,18 +466,21 @@ class Project:
         with open_registry(self._workspace, self.settings()) as registry:
             yield registry
 
-    def _selected(self, topic: int | None, rejected: bool, options: Mapping[str, Any]) -> pl.LazyFrame:
-        store = Store(self._workspace)
-        if topic is None:
-            self._catch_up()
-            if rejected:
-                return selection.selected_rejected(store, selecting(options))
-            rows = store.scan()
-        elif rejected:
-            raise InputError("Rejected rows have no topic: give `rejected` or `topic`, not both.")
-        else:
-            champion.current_champion(self._workspace, self.settings())
-            rows = in_topic(self._workspace, topic)
+    def _selected(
+        self, topic: int | None, story: int | None, rejected: bool, options: Mapping[str, Any]
+    ) -> pl.LazyFrame:
+        store, settings = Store(self._workspace), self.settings()
+        if rejected and (topic, story) != (None, None):
+            asked = "story" if topic is None else "topic"
+            raise InputError(f"Rejected rows have no {asked}: give `rejected` or `{asked}`, not both.")
+        if topic is not None:
+            champion.current_champion(self._workspace, settings)
+        assign_new_texts(self._workspace, settings)
+        if rejected:
+            return selection.selected_rejected(store, selecting(options))
+        rows = store.scan() if topic is None else in_topic(self._workspace, topic)
+        if story is not None:
+            rows = rows.filter(pl.col("id").is_in(texts_of_story(self._workspace, settings, story).implode()))
         return rows.filter(selection.condition(selecting(options), store))
 
     def _edit(

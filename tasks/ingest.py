@@ -6,16 +6,30 @@ from prefect import get_run_logger
 
 from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError, ServiceError
+from nqtm.news.alerts import tell_of_fast_stories
+from nqtm.news.membership import write_update
 from nqtm.news.webhook import tell_of_lasting_failures
+from nqtm.retraining import between
+from nqtm.retraining.work import Work
 from nqtm.store import ingest as store
+from nqtm.store.manifest import read_manifest
 from nqtm.store.results import IngestResult
 from nqtm.store.sources import require_a_named_source
-from nqtm.tasks.wrapping import retried
+from nqtm.tasks.wrapping import cached, retried
 from nqtm.tracking import champion
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
 catch_up = retried(champion.catch_up)
+assign_new_texts = retried(between.assign_new_texts)
+alert = retried(tell_of_fast_stories)
+
+
+def stories(workspace: Workspace, settings: Settings) -> None:
+    # The store never rewrites a file nor uses a name twice, so the names stand for the content.
+    stored = [part.file for part in read_manifest(workspace.store).parts]
+    inputs = [stored, settings.language, settings.stop_words]
+    cached(workspace, Work.of("stories", inputs, write_update, workspace, settings))
 
 
 def ingest_named(

@@ -117,6 +117,9 @@ class SettingOptions:
         ),
     ] = ""
     deployment_suffix: Annotated[str, Help("Tells workspaces apart that share a Prefect server.", _NAME)] = ""
+    alerts: Annotated[
+        Literal["on", "off"], Help("Tell the webhook when a story grows unusually fast: on or off.", "on or off")
+    ] = "off"
     webhook: Annotated[  # `Settings` makes it a secret, and empty by default.
         str,
         Help(
@@ -143,7 +146,7 @@ class Selection:
 
     source: Annotated[str | None, Help("Only from this file, folder, glob or URL.")] = None
     ingest: Annotated[str | None, Help("Only from the ingest of this number, or last.")] = None
-    since: Annotated[str | None, Help("Only those published on or after this date.")] = None
+    since: Annotated[str | None, Help("Only those published since this date, or in the last 24h, 7d or 2w.")] = None
     before: Annotated[str | None, Help("Only those published before this date.")] = None
     pattern: Annotated[str | None, Help("Only those that match this regular expression, in any case.")] = None
 
@@ -191,7 +194,8 @@ BACKFILL = (*TRAINING, *READING)
 WORD_LISTS = ("stop_words", "keep_words")
 PREDICTING = ("text_column", "sheet", "encoding", "outliers")
 KEEPING = ("keep_versions", "keep_days")
-SCHEDULE = ("retrain", "poll", "gc", "timezone", "min_headlines", "min_new", *KEEPING, "training_pool", "webhook")
+_CRONS = ("retrain", "poll", "gc", "timezone")
+SCHEDULE = (*_CRONS, "min_headlines", "min_new", *KEEPING, "training_pool", "webhook", "alerts")
 SWEEP = (*GRID_TRAINING, *RESOURCES, *READING)
 REPRODUCE = ("text_column", "label_column", "reference", "device", *RESOURCES)
 
@@ -244,8 +248,11 @@ def reading(options: Mapping[str, Any]) -> ReadOptions:
 
 
 def selecting(options: Mapping[str, Any]) -> Selection:
-    """Python callers may give numbers, dates and paths."""
-    return Selection(**{name: str(value) for name, value in among(options, SELECTING).items()})
+    """Python callers may give numbers, dates, lengths of time and paths."""
+    given = among(options, SELECTING)
+    if isinstance(span := given.get("since"), timedelta):
+        given["since"] = f"{span / timedelta(hours=1):g}h" if span % timedelta(days=1) else f"{span.days}d"
+    return Selection(**{name: str(value) for name, value in given.items()})
 
 
 def resources(options: Mapping[str, Any]) -> Resources:

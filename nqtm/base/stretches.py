@@ -15,6 +15,7 @@ Since = Until | timedelta
 DAY = timedelta(days=1)
 WEEK = 7 * DAY
 TICK = timedelta(microseconds=1)
+OR_A_LENGTH = ", or a length of time such as 12h, 7d or 2w"
 _YEARS = range(1000, 3000)  # Far enough inside the calendar to count back from.
 
 
@@ -67,7 +68,7 @@ def start_of(since: Since, end: datetime, timezone: str) -> datetime:
     try:
         return end - parse_span(str(since), "since")
     except InputError:
-        return parse_moment(since, "since", timezone, ", or a length of time such as 12h, 7d or 2w")
+        return parse_moment(since, "since", timezone, OR_A_LENGTH)
 
 
 def parse_moment(given: Until, option: str, timezone: str, otherwise: str = "") -> datetime:

@@ -114,6 +114,11 @@ def update_stories(
     return _update(workspace, settings, weeks_due(workspace, start, end))
 
 
+def write_update(folder: Path, workspace: Workspace, settings: Settings) -> None:
+    """`update_stories` as a cached stage. The stories outlast the cache, so its folder has only a receipt."""
+    (folder / "placed.json").write_text(str(update_stories(workspace, settings)), encoding="utf-8")
+
+
 def drop_forgotten(workspace: Workspace, settings: Settings) -> None:
     known = read_manifest(workspace).weeks
     _update(workspace, settings, [monday for monday in weeks_due(workspace) if monday in known])

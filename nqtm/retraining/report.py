@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -17,21 +16,20 @@ from nqtm.evaluation.report.page import Intake, Report, Subject
 from nqtm.inference.edits import Edits, label
 from nqtm.inference.predictor import Predictor
 from nqtm.news import webhook
-from nqtm.news.trends import champion_trends
+from nqtm.retraining.between import current_trends
 from nqtm.store.headlines import Store
 from nqtm.text.corpus import Summary
 from nqtm.topics.assignments import scan_assignments
 from nqtm.topics.editing import read_edits, without_forgotten
 from nqtm.topics.lineage import Lineage
 from nqtm.tracking import runs
-from nqtm.tracking.champion import follow_alias, stored_version
+from nqtm.tracking.champion import follow_alias
 from nqtm.tracking.location import report_page, version_page
-from nqtm.tracking.provenance import PREFIX, Provenance, Version
+from nqtm.tracking.provenance import PREFIX, Version
 from nqtm.tracking.registry import Registry, open_registry
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
-DIGEST_SPAN = timedelta(days=7)
 LISTED = 6
 WORDS = 10
 
@@ -70,7 +68,7 @@ def report_on(registry: Registry, version: Version) -> Report:
             edits=edits,
             lineage=lineage,
             earlier_names={change.id: change.name for change in registry.lineage(parent).changes} if parent else {},
-            headlines=_window(workspace, version.provenance, predictor, edits) if headlines is None else headlines,
+            headlines=_window(workspace, version, predictor, edits) if headlines is None else headlines,
             timezone=workspace.settings().timezone,
             assessment=Assessment.model_validate(details.documents[SCORES]["assessment"]),
             metrics={name: value for name, value in scored.metrics.items() if not name.startswith("champion_")} | gate,
@@ -89,10 +87,11 @@ def _assigned(workspace: Workspace, champion: int) -> pl.DataFrame | None:
     return headlines if (headlines["version"] == champion).any() else None
 
 
-def _window(workspace: Workspace, provenance: Provenance, predictor: Predictor, edits: Edits) -> pl.DataFrame:
+def _window(workspace: Workspace, version: Version, predictor: Predictor, edits: Edits) -> pl.DataFrame:
     """The headlines that a version trained on, with the topics that it gives them."""
-    headlines = Store(workspace).in_time().filter(provenance.saw()).select(_COLUMNS).collect()
-    return headlines.hstack(label(predictor, edits, headlines["text"]).drop("typicality"))
+    headlines = Store(workspace).in_time().filter(version.provenance.saw()).select(_COLUMNS).collect()
+    topics = label(predictor, edits, headlines["text"]).drop("typicality")
+    return headlines.hstack(topics).with_columns(version=pl.lit(version.number, pl.Int32))
 
 
 def _intake(store: Store, duplicates: int) -> Intake:
@@ -171,8 +170,7 @@ def markdown_table(report: Report) -> str:
 
 
 def send_digest(workspace: Workspace, settings: Settings, news: Sequence[str]) -> None:
-    champion = stored_version(workspace, settings, None)
-    trends = champion_trends(workspace, champion.folder, "week", DIGEST_SPAN, settings.timezone)
+    trends = current_trends(workspace, settings, "week")
     digest = "\n\n" + trends.digest("slack") if trends else ""
     webhook.post(settings.webhook, "\n".join(map(slack_escape, news)) + digest)
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from nqtm.evaluation import Assessment, agreement, assess, open_reference, reference_from_texts
-from nqtm.evaluation.comparison import Comparison, compare
+from nqtm.evaluation.comparison import ORIGINS, Comparison, compare
 from nqtm.inference.predictor import Predictor
 from nqtm.retraining.window import Window
 from nqtm.text.corpus import Corpus
@@ -48,7 +48,7 @@ def read_scores(folder: Path) -> Scores:
 def write_comparison(folder: Path, model: Path, window: Window, corpus: Path, champion: StoredVersion | None) -> None:
     rival = Predictor.load(champion.folder) if champion else None
     seen = window.seen_by(champion.version.provenance) if champion else np.zeros(window.size, bool)
-    result = compare(Predictor.load(model), rival, Corpus.load(corpus), seen)
+    result = compare(Predictor.load(model), rival, Corpus.load(corpus), seen, window.columns(ORIGINS))
     (folder / FILE).write_text(result.model_dump_json(), encoding="utf-8")
 
 

@@ -33,7 +33,10 @@ class Window:
     ingested: datetime | None
 
     def column(self, name: str) -> pl.Series:
-        return pl.read_parquet(self.file, columns=[name], glob=False)[name]
+        return self.columns([name])[name]
+
+    def columns(self, names: list[str]) -> pl.DataFrame:
+        return pl.read_parquet(self.file, columns=names, glob=False)
 
     def seen_by(self, earlier: Provenance) -> NDArray[np.bool_]:
         """Which of these headlines were in an earlier run's window too."""
@@ -43,7 +46,7 @@ class Window:
 def write_window(folder: Path, workspace: Workspace, days: int, until: datetime | None) -> None:
     """Take a copy of the window, which later ingests cannot change under the run."""
     headlines = Store(workspace).window(days, until)
-    headlines.select("text", "published", "ingested", "ingest", "label").sink_parquet(folder / FILE)
+    headlines.select("text", "published", "ingested", "ingest", "label", "source", "url").sink_parquet(folder / FILE)
 
 
 def write_table_as_window(folder: Path, table: pl.DataFrame) -> None:

@@ -10,6 +10,7 @@ import polars as pl
 
 from nqtm.base.options import Selection
 from nqtm.base.records import Record
+from nqtm.base.stretches import OR_A_LENGTH, TICK, parse_moment, start_of
 from nqtm.errors import InputError
 from nqtm.sources.files import absolute
 from nqtm.sources.urls import is_url, redact
@@ -38,9 +39,9 @@ def condition(selection: Selection, store: Store) -> pl.Expr:
     if selection.ingest is not None:
         conditions.append(pl.col("ingest") == _ingest_number(selection.ingest, store))
     if selection.since is not None:
-        conditions.append(pl.col("published") >= _moment(selection.since, "`since`"))
+        conditions.append(pl.col("published") >= _start(selection, store))
     if selection.before is not None:
-        conditions.append(pl.col("published") < _moment(selection.before, "`before`"))
+        conditions.append(pl.col("published") < parse_moment(selection.before, "before", "UTC"))
     if selection.pattern is not None:
         conditions.append(_matches(selection.pattern))
     return pl.all_horizontal(conditions)
@@ -53,6 +54,8 @@ def forget(workspace: Workspace, selection: Selection, confirm: Callable[[Forgot
         raise InputError("Say which headlines to forget: give `source`, `ingest`, `since`, `before` or `pattern`.")
     if selection.ingest is not None:  # Or a poll could change what "last" means while the user thinks.
         selection = replace(selection, ingest=str(_ingest_number(selection.ingest, store)))
+    if selection.since is not None:  # And so could what "24h" means.
+        selection = replace(selection, since=_start(selection, store).isoformat())
     selected = condition(selection, store)
     matched, total = store.scan().select(selected.sum().alias("matched"), pl.len()).collect().row(0)
     examples = store.scan().filter(selected).head(_EXAMPLES).collect()["text"].to_list()
@@ -108,12 +111,15 @@ def _ingest_number(given: str, store: Store) -> int:
     return int(given)
 
 
-def _moment(given: str, flag: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(given)
-    except ValueError:
-        raise InputError(f"{flag} is {given!r}, but must be a date such as 2024-03-10 or 2024-03-10T17:00.") from None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _start(selection: Selection, store: Store) -> datetime:
+    """A length of time counts back from `before`, or else from the newest headline."""
+    since = str(selection.since)
+    if not since.strip()[-1:].isalpha():  # A bare 2025 is no number of days, least of all to `forget`.
+        return parse_moment(since, "since", "UTC", OR_A_LENGTH)
+    if selection.before is not None:
+        return start_of(since, parse_moment(selection.before, "before", "UTC"), "UTC")
+    newest = store.in_time().select(pl.max("published")).collect().item()
+    return start_of(since, (newest or datetime.now(UTC)) + TICK, "UTC")
 
 
 def _matches(pattern: str) -> pl.Expr:

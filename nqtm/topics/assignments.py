@@ -56,10 +56,10 @@ def with_topics(workspace: Workspace, headlines: pl.LazyFrame) -> pl.LazyFrame:
 def in_topic(workspace: Workspace, topic: int) -> pl.LazyFrame:
     """The headlines of one topic, or of the one that it was merged into."""
     assigned = _stored(workspace).filter(topic=read_edits(workspace).shown_id(topic))
-    own = Store(workspace).scan().join(assigned, on="id", maintain_order="left")
+    own = Store(workspace).scan().join(assigned, on="id", how="semi", maintain_order="left")
     if own.head(1).collect().is_empty():
         raise InputError(f"No headline has topic {topic}: `nqtm topics` lists the topics that are not hidden.")
-    return own.drop("version", "model_topic", "model_name")
+    return own
 
 
 def update_assignments(

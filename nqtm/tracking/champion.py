@@ -37,6 +37,7 @@ REFUSALS = 3  # In a row. Fewer may be a flood that passes.
 class Champion(StoredVersion):
     held: bool  # A run will not replace it.
     gone: bool = False  # From the registry, so that the workspace's copy stands in.
+    refused_since: bool = False  # The gate refused the newest version.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class _Copy(BaseModel, frozen=True):
 
     def champion(self, workspace: Workspace, *, gone: bool = False) -> Champion:
         folder = workspace.champion / self.version.provenance.files
-        return Champion(self.version, folder, self.held and not gone, gone)
+        return Champion(self.version, folder, self.held and not gone, gone, bool(self.health and self.health.refusals))
 
 
 def current_champion(workspace: Workspace, settings: Settings) -> Champion | None:

@@ -43,7 +43,7 @@ def naming_a_full_disk(workspace: Path) -> Iterator[None]:
 
 
 # Each retraining makes its own of these, and the next has other headlines. So only the latest few can be of use.
-_OF_ONE_RUN = {"select", "preprocess", "train", "identify", "evaluate", "compare", "versions", "checkpoints"}
+_OF_ONE_RUN = {"select", "preprocess", "train", "identify", "evaluate", "compare", "versions", "checkpoints", "stories"}
 # A folder of another name is not ours, and neither is the UI that a running server reads.
 CACHES = _OF_ONE_RUN | {"cell", "score", "layout", "vectors", "downloads", "references", "embeddings"}
 _LOGS = ("prefect", "mlflow", "worker", "deploy", "head-start")

@@ -1,0 +1,99 @@
+"""`nqtm stories` and `nqtm trends`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import nqtm
+from nqtm.cli.flags import JsonOption, WorkspaceOption
+from nqtm.cli.output import note, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from nqtm.news.trends import TopicTrend, Trends
+
+LISTED = 20  # stories
+PERIODS = 26
+_BARS = "▁▂▃▄▅▆▇█"
+
+UntilOption = Annotated[
+    str | None, typer.Option(help="The last day or month, such as 2025-03-09 or 2025-03. Default: the newest text.")
+]
+
+
+def stories(
+    since: Annotated[str, typer.Option(help="A date, or a length of time such as 24h or 2w.")] = "7d",
+    until: UntilOption = None,
+    limit: Annotated[
+        int | None, typer.Option(min=0, help=f"How many to show; 0 shows all. Default: {LISTED}, and all in JSON.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show the events of a stretch, the largest first."""
+    found = nqtm.Project(workspace).stories(since=since, until=until)
+    shown = found[: LISTED if limit is None and not json else limit or None]
+    if json:
+        return print_json([story.model_dump(mode="json") for story in shown])
+    if not found:
+        return note("No event stood out in this time.")
+    rows = [
+        (one.id, one.size, f"{one.first:%F}", f"{one.last:%F}", one.carried_by, one.topic, one.title) for one in shown
+    ]
+    print_table(["Id", "Size", "First", "Last", "Sources", "Topic", "Title"], rows)
+    more = " --limit 0 shows all." if len(shown) < len(found) else ""
+    note(f"{len(shown):,} of {len(found):,} shown.{more} `nqtm headlines --story {found[0].id}` has the first's texts.")
+
+
+def trends(
+    by: Annotated[Literal["day", "week", "month"], typer.Option(help="The period to count by.")] = "week",
+    since: Annotated[
+        str | None, typer.Option(help="Write only the digest, in Markdown, since this date or of the last 24h or 7d.")
+    ] = None,
+    until: UntilOption = None,
+    markup: Annotated[
+        Literal["markdown", "plain", "slack"] | None,
+        typer.Option(help="Write only the digest, as markdown, plain or slack."),
+    ] = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show each topic's share over time, and a digest: the top stories, and what grew and shrank."""
+    found = nqtm.Project(workspace).trends(by=by, since=since or None, until=until)
+    if json:
+        return print_json(found.model_dump(mode="json"))
+    if found.topics and not (since or markup):
+        _print_shares(found)
+    for line in found.digest(markup or ("markdown" if since else "plain")).splitlines():
+        say(line)
+
+
+def _print_shares(found: "Trends") -> None:
+    periods, marks = found.periods[-PERIODS:], found.marks[-PERIODS:]
+    rows = [
+        (topic.id, topic.name, _sparkline(topic), *_latest(topic))
+        for topic in sorted(found.topics, key=lambda topic: [-(count or 0) for count in reversed(topic.counts)])
+        if any(topic.counts[-PERIODS:])
+    ]
+    print_table(["Id", "Name", f"Share by {found.by}", "Last", "Share"], rows)
+    gaps = " A dot is a gap in the data." if "gap" in marks else ""
+    say(f"From the {found.by} of {periods[0]} to the {found.by} of {periods[-1]}.{gaps} --json has every count.")
+    unsure = [f"{day} ({mark})" for day, mark in zip(periods, marks, strict=True) if mark in ("thin", "partial")]
+    if unsure:
+        say(f"The shares are unsure for {', '.join(unsure)}.")
+    if any(row[-1] == "retired" for row in rows):
+        say("A retired topic has not faded: since a retraining, its texts are in others.")
+    say()
+
+
+def _latest(topic: "TopicTrend") -> tuple[int | None, str]:
+    if topic.retired and not topic.counts[-1]:
+        return None, "retired"
+    return topic.counts[-1], f"{topic.shares[-1] or 0:6.1%}"
+
+
+def _sparkline(topic: "TopicTrend") -> str:
+    shares = topic.shares[-PERIODS:]
+    top = max(share or 0 for share in shares)
+    line = "".join("·" if share is None else _BARS[round(share / top * (len(_BARS) - 1))] for share in shares)
+    last = max(place for place, share in enumerate(shares) if share)
+    return line[: last + 1] if topic.retired else line
