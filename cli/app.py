@@ -25,7 +25,7 @@ app = typer.Typer(
 
 for first in (training.run, answers.topics, answers.predict, news.stories, news.trends, answers.report):
     app.command()(first)
-for keeping in (texts.ingest, texts.headlines, exploring.search, exploring.columns, texts.forget):
+for keeping in (texts.ingest, texts.headlines, exploring.search, exploring.columns, exploring.export, texts.forget):
     app.command(rich_help_panel="Headlines")(keeping)
 app.add_typer(texts.sources_app, name="sources", rich_help_panel="Headlines")
 for edit in (answers.name, answers.merge, answers.hide):

@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -51,6 +52,26 @@ def search(
     print_table(header, [(*row, date)[: len(header)] for row, date in zip(rows, dates, strict=True)])
 
 
+def export(
+    output: Annotated[Path, typer.Option(help="The file to write: .csv, .tsv, .xlsx or .parquet.")],
+    by: Annotated[Literal["day", "week", "month"], typer.Option(help="The period of a workbook's counts.")] = "week",
+    since: Annotated[str | None, typer.Option(help="Only since this date, or of the last 24h or 2w.")] = None,
+    until: Annotated[str | None, typer.Option(help="Only up to this day or month, such as 2025-03.")] = None,
+    where: WhereOption = None,
+    story: Annotated[bool, typer.Option(help="Find the stories, which takes a while in a large archive.")] = True,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Write every stored row, with its own columns, its topic and its story."""
+    table = nqtm.Project(workspace).export(output, by=by, since=since, until=until, where=where, with_story=story)
+    if json:
+        return print_json(
+            {"output": str(output.expanduser().resolve()), "rows": table.height, "columns": table.columns}
+        )
+    rows = f"{table.height:,} row{'s' * (table.height != 1)}"
+    say(f"Wrote {rows} to {output}, with the columns {', '.join(table.columns)}.")
+
+
 def print_matches(topics: Iterable["Topic"]) -> None:
     for topic in cast("Iterable[FoundTopic]", topics):
         assert topic.matched is not None
@@ -81,9 +102,8 @@ def print_breakdown(shown: "TopicsPer") -> None:
     header = ["Id", "Name", "Size", *["Mean"] * numeric, *map(names.__getitem__, values)]
     whole = (None, "All texts", None, *[_mean(totals.mean, None)] * numeric, *cells(totals.per))
     print_table([*header, *[f"{len(rest):,} more"] * bool(rest)], [*rows, whole])
-    say(
-        f"By {totals.column}: each topic's texts, and its share of that value's.{' --json has every value.' * bool(rest)}"
-    )
+    hint = " --json has every value." * bool(rest)
+    say(f"By {totals.column}: each topic's texts, and its share of that value's.{hint}")
     say()
     if not any(topic.unusual for topic in topics):
         return say(f"No topic is unusually common for any value of {totals.column}.")

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import nqtm
-from nqtm.cli.flags import JsonOption, WorkspaceOption
+from nqtm.cli.exploring import largest, short_names
+from nqtm.cli.flags import JsonOption, PerOption, WhereOption, WorkspaceOption
 from nqtm.cli.output import note, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 LISTED = 20  # stories
 PERIODS = 26
+VALUES, TOPICS = 10, 3  # With --per, so many topics of so many values.
 _BARS = "▁▂▃▄▅▆▇█"
 
 UntilOption = Annotated[
@@ -26,11 +28,12 @@ def stories(
     limit: Annotated[
         int | None, typer.Option(min=0, help=f"How many to show; 0 shows all. Default: {LISTED}, and all in JSON.")
     ] = None,
+    where: WhereOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """Show the events of a stretch, the largest first."""
-    found = nqtm.Project(workspace).stories(since=since, until=until)
+    found = nqtm.Project(workspace).stories(since=since, until=until, where=where)
     shown = found[: LISTED if limit is None and not json else limit or None]
     if json:
         return print_json([story.model_dump(mode="json") for story in shown])
@@ -54,15 +57,17 @@ def trends(
         Literal["markdown", "plain", "slack"] | None,
         typer.Option(help="Write only the digest, as markdown, plain or slack."),
     ] = None,
+    per: PerOption = None,
+    where: WhereOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """Show each topic's share over time, and a digest: the top stories, and what grew and shrank."""
-    found = nqtm.Project(workspace).trends(by=by, since=since or None, until=until)
+    found = nqtm.Project(workspace).trends(by=by, since=since or None, until=until, per=per, where=where)
     if json:
         return print_json(found.model_dump(mode="json"))
     if found.topics and not (since or markup):
-        _print_shares(found)
+        (_print_values if per else _print_shares)(found)
     for line in found.digest(markup or ("markdown" if since else "plain")).splitlines():
         say(line)
 
@@ -82,6 +87,22 @@ def _print_shares(found: "Trends") -> None:
         say(f"The shares are unsure for {', '.join(unsure)}.")
     if any(row[-1] == "retired" for row in rows):
         say("A retired topic has not faded: since a retraining, its texts are in others.")
+    say()
+
+
+def _print_values(found: "Trends") -> None:
+    totals = {one.value: sum(one.headlines) for one in found.per}
+    shown, names, rows = largest(totals, VALUES), short_names(totals, str(found.column)), []
+    for one in (one for one in found.per if one.value in shown):
+        topics = sorted(one.topics, key=lambda topic: [-sum(filter(None, topic.counts[-n:])) for n in (4, PERIODS)])
+        for place, topic in enumerate([topic for topic in topics if any(topic.counts[-PERIODS:])][:TOPICS]):
+            rows.append(("" if place else names[one.value], topic.id, topic.name, _sparkline(topic), *_latest(topic)))
+    print_table([str(found.column), "Id", "Name", f"Share by {found.by}", "Last", "Share"], rows)
+    periods = found.periods[-PERIODS:]
+    say(f"Each value's largest topics of late, from the {found.by} of {periods[0]} to the {found.by} of {periods[-1]}.")
+    if mark := found.marks[-1]:
+        say(f"The shares are unsure for the last {found.by} ({mark}).")
+    say(f"{len(shown):,} of {len(totals):,} values are shown. --where shows one in full, and --json has every count.")
     say()
 
 

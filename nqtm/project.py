@@ -207,21 +207,30 @@ class Project:
         )
         return labels.insert_column(0, column)
 
-    def stories(self, *, since: Since = "7d", until: Until | None = None) -> Records[Story]:
+    def stories(self, *, since: Since = "7d", until: Until | None = None, where: Where = None) -> Records[Story]:
         """The events of a stretch, the largest first: `id`, `title`, `size`, `first`, `last`, `sources` and `topic`.
 
         `since` is a date, or a length of time back from `until` or else from the newest text. They need no model.
         """
         assign_new_texts(self._workspace, settings := self.settings())
-        return list_stories(self._workspace, settings, since, until)
+        return list_stories(self._workspace, settings, since, until, where)
 
-    def trends(self, *, by: Period = "week", since: Since | None = None, until: Until | None = None) -> Trends:
+    def trends(
+        self,
+        *,
+        by: Period = "week",
+        since: Since | None = None,
+        until: Until | None = None,
+        per: str | None = None,
+        where: Where = None,
+    ) -> Trends:
         """Each topic's share by "day", "week" or "month", and a stretch's `stories`, `new`, `rising` and `fading`.
 
         The stretch is the last seven days, or by month the last month. `since` is a date or a length of time, and
-        `until` includes its day. The result's `table()` is a frame, and its `digest()` is Markdown.
+        `until` includes its day. The result's `table()` is a frame, and its `digest()` is Markdown. `where` counts
+        only some rows, and `per` names a column for each of whose values the same is found.
         """
-        if (found := current_trends(self._workspace, self.settings(), by, since, until)) is None:
+        if (found := current_trends(self._workspace, self.settings(), by, since, until, where, per)) is None:
             if not self.count():
                 raise no_model(self._workspace)
             raise InputError("No headline has a date, so there are no trends: run again with `date_column`.")
@@ -286,7 +295,13 @@ class Project:
 
     @taking(declared.SELECTING)
     def count(
-        self, *, topic: int | None = None, story: int | None = None, rejected: bool = False, where: Where = None, **options: Any
+        self,
+        *,
+        topic: int | None = None,
+        story: int | None = None,
+        rejected: bool = False,
+        where: Where = None,
+        **options: Any,
     ) -> int:
         """How many rows `headlines` has with no limit."""
         return int(self._selected(topic, story, rejected, where, options).select(pl.len()).collect().item())
@@ -302,12 +317,34 @@ class Project:
         """
         from nqtm.exploring.search import search_texts
 
-        current = champion.current_champion(self._workspace, self.settings())
-        rows = Store(self._workspace).scan()
-        if rows.head(1).collect().is_empty():
-            raise InputError(f"The workspace {self.workspace} has no texts yet: add some with `nqtm ingest`.")
-        rows = rows.filter(matching(self._workspace, where))
-        return search_texts(rows, text, limit, current and Assigner(self._workspace, current.folder))
+        assigner = self._for_stored_texts()
+        return search_texts(
+            Store(self._workspace).scan().filter(matching(self._workspace, where)), text, limit, assigner
+        )
+
+    def export(
+        self,
+        output: str | Path | None = None,
+        *,
+        by: Period = "week",
+        since: Since | None = None,
+        until: Until | None = None,
+        where: Where = None,
+        with_story: bool = True,
+    ) -> pl.DataFrame:
+        """Every stored row with the user's own columns, its topic, its second-best topic, its theme and its story.
+
+        `output` is a .csv, .tsv, .xlsx or .parquet file to write. A workbook also has a sheet of topics, and one of
+        their counts `by` day, week or month. `with_story=False` spares finding a large archive's stories.
+        """
+        from nqtm.exploring.export import export_rows
+
+        if path := Path(output).expanduser() if output else None:
+            check_output(path)
+            require_nothing_lost(self._workspace, path)
+        return export_rows(
+            self._workspace, self.settings(), self._for_stored_texts(), path, by, since, until, where, with_story
+        )
 
     @taking(declared.SELECTING)
     def forget(
@@ -519,8 +556,16 @@ class Project:
     def _edits(self) -> Edits:
         return editing.read_edits(self._workspace)
 
+    def _for_stored_texts(self) -> Assigner | None:
+        """The champion's, if there is one. There must be texts."""
+        champion.current_champion(self._workspace, settings := self.settings())
+        if Store(self._workspace).scan().head(1).collect().is_empty():
+            raise InputError(f"The workspace {self.workspace} has no texts yet: add some with `nqtm ingest`.")
+        current = assign_new_texts(self._workspace, settings)
+        return current and Assigner(self._workspace, current.folder)
+
     def _assigner(self, model: Path) -> Assigner:
-        current = champion.current_champion(self._workspace, self.settings())
+        current = assign_new_texts(self._workspace, self.settings())
         return Assigner(self._workspace, model, is_champion=current is not None and current.folder == model)
 
     def _keep_columns(self, options: Mapping[str, Any]) -> list[str] | None:

@@ -32,12 +32,12 @@ def stored_rows(
     since: Since | None = None,
     until: Until | None = None,
     where: Where = None,
-    stories: bool = True,
+    with_story: bool = True,
 ) -> pl.DataFrame:
     """The store's rows in the order in which they came, with `topic`, `name`, `confidence` and `story`.
 
     The user's columns have `OWN` before their names, so none can be mistaken for one of these. `published` is in the
-    workspace's time zone. With no `assigner` no row has a topic, and without `stories` none has a story.
+    workspace's time zone. With no `assigner` no row has a topic, and without `with_story` none has a story.
     """
     rows = _selected(workspace, settings, since, until, where)
     if assigner:
@@ -45,7 +45,7 @@ def stored_rows(
     else:
         nothing = {"topic": pl.Int64, "name": pl.String, "confidence": pl.Float32}
         table = rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in nothing.items()).collect()
-    table = with_stories(workspace, settings, table) if stories else table.with_columns(story=pl.lit(None, pl.Int64))
+    table = with_stories(workspace, settings, table) if with_story else table.with_columns(story=pl.lit(None, pl.Int64))
     return table.with_columns(pl.col("published").dt.convert_time_zone(settings.timezone))
 
 
@@ -64,7 +64,7 @@ def _selected(
     return rows.filter(published.is_between(stretch.start, stretch.end, "left"))
 
 
-def export(
+def export_rows(
     workspace: Workspace,
     settings: Settings,
     assigner: Assigner | None,
@@ -73,6 +73,7 @@ def export(
     since: Since | None,
     until: Until | None,
     where: Where,
+    with_story: bool,
 ) -> pl.DataFrame:
     """The table as a Parquet `output` has it."""
     if by not in STEPS:
@@ -82,14 +83,14 @@ def export(
         raise InputError("No stored text meets all the conditions, so there is nothing to export.")
     if output:
         check_fits(output, size)
-    rows = stored_rows(workspace, settings, assigner, since=since, until=until, where=where)
+    rows = stored_rows(workspace, settings, assigner, since=since, until=until, where=where, with_story=with_story)
     topics = assigner.edits.apply(assigner.predictor.topics) if assigner else []
     second = assigner.second_topics(rows["text"], rows["topic"]) if assigner else rows["topic"]
     rows = rows.with_columns(
         confidence=pl.col("confidence").cast(pl.Float64).round(3),
         second_topic=second,
         second_name=_by_topic(pl.lit(second), {topic.id: topic.name for topic in topics}),
-        theme=_by_topic(pl.col("topic"), {topic.id: topic.theme for topic in topics}),
+        theme=_by_topic(pl.col("topic"), {topic.id: getattr(topic, "theme", None) for topic in topics}),
     )
     table = _as_named(rows)
     if output and output.suffix.lower() == ".parquet":
@@ -151,5 +152,7 @@ def period_sheet(rows: pl.DataFrame, by: Period) -> pl.DataFrame:
     sheet = counts.group_by("period").agg(pl.sum("len").alias("all texts")).sort("period", nulls_last=True)
     for (topic,), own in counts.sort("topic", nulls_last=True).group_by("topic", maintain_order=True):
         column = sheet.select("period").join(own, on="period", how="left", nulls_equal=True, maintain_order="left")
-        sheet = sheet.hstack([column["len"].fill_null(0).alias(NO_TOPIC if topic is None else f"{topic}: {own['name'][0]}")])
+        sheet = sheet.hstack(
+            [column["len"].fill_null(0).alias(NO_TOPIC if topic is None else f"{topic}: {own['name'][0]}")]
+        )
     return sheet.rename({"period": by})

@@ -10,13 +10,16 @@ from typing import Literal
 import polars as pl
 
 from nqtm.base.stretches import Since, Stretch, Until, days_in_words
+from nqtm.errors import InputError
 from nqtm.inference.predictor import Predictor, read_topics
 from nqtm.news.digest import counted
 from nqtm.news.membership import weeks_due
 from nqtm.news.stories import top_stories
-from nqtm.news.trends import Counter, Period, Trends, find_trends, stretch_for
+from nqtm.news.trends import Counter, Per, Period, Trends, find_trends, stretch_for
+from nqtm.store.columns import Columns, Where, in_words, matching
 from nqtm.store.headlines import Store
 from nqtm.store.manifest import read_manifest
+from nqtm.store.values import by_value
 from nqtm.topics.assignments import scan_assignments
 from nqtm.topics.editing import read_edits
 from nqtm.workspace import Workspace
@@ -38,30 +41,47 @@ class Model:
 
 
 def brief(
-    workspace: Workspace, settings: Settings, model: Model | None, by: Period, since: Since | None, until: Until | None
+    workspace: Workspace,
+    settings: Settings,
+    model: Model | None,
+    by: Period,
+    since: Since | None,
+    until: Until | None,
+    where: Where = None,
+    per: str | None = None,
 ) -> Trends | None:
     """None if no text has a date. Without a model there are only stories."""
     texts = scan_assignments(workspace) if model else Store(workspace).in_time()
-    newest, undated = texts.select(pl.max("published"), pl.col("published").null_count().alias("n")).collect().row(0)
-    if newest is None:
+    if (newest := texts.select(pl.max("published")).collect().item()) is None:
         return None
+    texts = texts.filter(among := matching(workspace, where))
+    dated, undated = texts.select(pl.count("published"), n=pl.col("published").null_count()).collect().row(0)
+    if not dated:
+        raise InputError("No stored text with a date meets all of `where`.")
+    values = _values(workspace, per, among) if per else None
     stretch, noun = stretch_for(by, since, until, newest, settings.timezone), noun_of(workspace)
     if model:
         edits = read_edits(workspace)
         current = [topic.id for topic in edits.apply(read_topics(model.folder))]
         counter = Counter(model.version, current, edits, cache(lambda: Predictor.load(model.folder)))
-        trends = find_trends(texts, by, stretch, counter, noun)
+        trends = find_trends(texts, by, stretch, counter, noun, values)
         notes = list(_model_notes(model, texts, stretch, trends))
     else:
         nothing = {"topic": pl.lit(None, pl.Int64), "name": pl.lit(None, pl.String), "confidence": 0.0}
-        trends = find_trends(texts.with_columns(**nothing), by, stretch, noun=noun)
+        trends = find_trends(texts.with_columns(**nothing), by, stretch, noun=noun, per=values)
         notes = ["No topics have been trained yet, so nothing is said of what grew or shrank."]
     if undated:
         notes.append(f"This leaves out {counted(undated, noun)} without a usable date.")
-    stories = top_stories(workspace, settings, stretch, TOP_STORIES)
+    stories = top_stories(workspace, settings, stretch, TOP_STORIES, among)
     if workspace.is_read_only() and weeks_due(workspace, stretch.start, stretch.end):
         notes.append("The workspace is read-only, so stories may be missing.")
-    return trends.model_copy(update={"stories": stories, "notes": [*trends.notes, *notes]})
+    return trends.model_copy(update={"stories": stories, "notes": [*trends.notes, *notes], "where": in_words(where)})
+
+
+def _values(workspace: Workspace, name: str, among: pl.Expr) -> Per:
+    column = (columns := Columns(workspace)).find(name)
+    rows, order = by_value(columns.rows.filter(among).select("id", column.stored).collect(), column)
+    return Per(column.name, rows.select("id", "value"), order)
 
 
 def noun_of(workspace: Workspace) -> Literal["headline", "text"]:

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from nqtm.base.markup import slack_escape
 from nqtm.base.stretches import days_in_words
+from nqtm.news.coverage import source_name
 from nqtm.sources.urls import is_web, without_credentials
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ def _digest(trends: "Trends", markup: Markup, most_stories: int, most_topics: in
     if trends.days < 1 and trends.until.time() != time():
         days = f"The {counted(max(round(trends.days * 24), 1), 'hour')} to {trends.until:%H:%M} on "
         days += days_in_words(stretch.last, stretch.last, year=True)
-    lines = [markup.title.format(f"{days}: {counted(stretch.texts, noun)}")]
+    limited = f" with {markup.escape(trends.where)}" if trends.where else ""
+    lines = [markup.title.format(f"{days}: {counted(stretch.texts, noun)}{limited}")]
 
     def section(heading: str, body: Sequence[str]) -> None:
         lines.extend(["", markup.heading.format(heading), *body] if body else [])
@@ -90,8 +92,30 @@ def _digest(trends: "Trends", markup: Markup, most_stories: int, most_topics: in
         section(heading, list(_movements(trends.fading, most_topics, noun, markup)))
         if not (grown or trends.fading):
             section("Topics", [_no_movement(trends, against, markup)])
+        if trends.column:
+            section(f"By {markup.escape(trends.column)}", list(_by_value(trends, most_topics, markup)))
     section("What may mislead", [markup.bullet.format(markup.escape(note)) for note in trends.notes])
     return "\n".join(lines) + "\n"
+
+
+def _by_value(trends: "Trends", most: int, markup: Markup) -> Iterator[str]:
+    still, few = [], []
+    for one in trends.per:
+        name = markup.escape(_short(source_name(one.value) if trends.column == "source" else one.value) or "(blank)")
+        if movements := [*one.new, *one.rising, *one.fading][:most]:
+            sizes = f"{counted(one.texts, trends.noun)}, after {one.texts_before:,}"
+            yield markup.bullet.format(f"{markup.bold.format(name)} ({sizes})")
+            for moved in movements:
+                way = {"new": "is new", "rising": "grew", "fading": "shrank"}[moved.kind]
+                shares = f"from {moved.share_before:.1%} to {moved.share:.1%}"
+                shares += f" ({moved.count:,}, after {moved.count_before:,})"
+                yield markup.detail.format(f"{markup.escape(_short(moved.name))} {way}, {shares}.")
+        elif one.texts:
+            (still if one.compared else few).append(name)
+    for names, verdict in ((still, "No topic moved by more than chance"), (few, f"Too few {trends.noun}s to tell")):
+        if names:
+            more = f"; and {len(names) - ALSO} more" * (len(names) > ALSO)
+            yield markup.bullet.format(f"{verdict}: {'; '.join(names[:ALSO])}{more}.")
 
 
 def _no_movement(trends: "Trends", against: str, markup: Markup) -> str:

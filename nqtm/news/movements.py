@@ -65,10 +65,13 @@ class Shift(NamedTuple):
         return (self.share > FACTOR * self.before).astype(np.int64) - (self.before > FACTOR * self.share)
 
 
-def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> tuple[list[Movement], list[RisingWord]]:
+def find_movements(
+    texts: pl.DataFrame, earlier: pl.DataFrame, groups: int = 1
+) -> tuple[list[Movement], list[RisingWord]]:
     """The largest first. `texts` are those of both stretches, and `earlier` a sample of all before the recent one.
 
-    One model has given all their topics. `texts` also has the columns `recent` and `stream`.
+    One model has given all their topics. `texts` also has the columns `recent` and `stream`. Where several `groups`
+    of texts are looked through in this way, each needs that much more evidence.
     """
     recent = texts["recent"].to_numpy()
     streams = texts["stream"].rank("dense").to_numpy().astype(np.int64) - 1
@@ -80,7 +83,7 @@ def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> tuple[list[Mov
     tested = np.flatnonzero(holds.sum(0) >= 10)
     holds, words, past = holds[:, tested], words.gather(tested), all_holds[len(texts) :][:, tested].mean(0)
     by_word = _shift((cells @ holds).toarray(), counts.sum(1))
-    moved_words = by_word.direction * (by_word.chance * len(words) < CHANCE)
+    moved_words = by_word.direction * (by_word.chance * len(words) * groups < CHANCE)
     # For each topic and word, how many more of its texts have the word than at the earlier rate.
     weights = np.where(recent, 1, -recent.sum() / (~recent).sum())
     gains = (_marks(topics, len(ids)).T @ (holds * weights[:, None])).toarray()
@@ -90,7 +93,7 @@ def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> tuple[list[Mov
 
     overall = _shift(counts, counts.sum(1))
     movements = []
-    for place in _moved(counts, np.where(telling.any(1), ALONE, CHANCE / len(ids))):
+    for place in _moved(counts, np.where(telling.any(1), ALONE, CHANCE / len(ids)) / groups):
         topic, share, before = int(ids[place]), overall.share[place], overall.before[place]
         if topic < 0:
             continue

@@ -12,6 +12,7 @@ from nqtm.errors import InputError
 from nqtm.news.coverage import with_sources
 from nqtm.news.membership import LONGEST, TIME, members, read_manifest, update_stories
 from nqtm.news.words import akin
+from nqtm.store.columns import Where, matching
 from nqtm.store.headlines import Store
 from nqtm.topics.assignments import with_topics
 from nqtm.workspace import Workspace
@@ -49,23 +50,28 @@ def newest_time(workspace: Workspace) -> datetime | None:
     return newest
 
 
-def list_stories(workspace: Workspace, settings: Settings, since: Since, until: Until | None) -> Records[Story]:
-    """The whole stories that have a text in the stretch, the largest first."""
+def list_stories(
+    workspace: Workspace, settings: Settings, since: Since, until: Until | None, where: Where = None
+) -> Records[Story]:
+    """The whole stories that have a text in the stretch, the largest first. `where` leaves only some of their texts."""
     if (newest := newest_time(workspace)) is None:
         raise InputError(f"The workspace {workspace.root} has no texts yet: add some with `nqtm ingest`.")
     stretch = Stretch.asked(since, until, newest, settings.timezone)
+    among = matching(workspace, where)
     update_stories(workspace, settings, stretch.start - 2 * WEEK, stretch.end + WEEK)
-    texts = story_texts(workspace, stretch.start - LONGEST, stretch.end + LONGEST)
+    texts = story_texts(workspace, stretch.start - LONGEST, stretch.end + LONGEST).filter(among)
     touching = pl.col("time").is_between(stretch.start, stretch.end, "left").any().over("story")
     if (texts := texts.filter(touching))["published"].has_nulls():
         logging.getLogger(__name__).warning("Texts without a date count as of when they came, which may join events.")
     return Records(Story(**row) for row in summaries(texts, settings.timezone).iter_rows(named=True))
 
 
-def top_stories(workspace: Workspace, settings: Settings, stretch: Stretch, count: int) -> list[TopStory]:
+def top_stories(
+    workspace: Workspace, settings: Settings, stretch: Stretch, count: int, among: pl.Expr
+) -> list[TopStory]:
     """The largest matters of a stretch. In a busy stream, one that runs for days makes a new story on most of them."""
     update_stories(workspace, settings, stretch.start - WEEK, stretch.end)
-    texts = story_texts(workspace, stretch.start, stretch.end)
+    texts = story_texts(workspace, stretch.start, stretch.end).filter(among)
     if texts.is_empty():
         return []
     largest = typical_texts(texts).head(COMPARED)

@@ -15,7 +15,7 @@ from nqtm.base.stretches import DAY, TICK, WEEK, Since, Stretch, Until, end_of, 
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits, label
 from nqtm.inference.predictor import Predictor
-from nqtm.news.coverage import Cover, Mark, choose_base, cover_of, marks_of, source_notes, streams_of
+from nqtm.news.coverage import FEWEST, Cover, Mark, choose_base, cover_of, marks_of, source_notes, streams_of
 from nqtm.news.digest import MARKUPS, write_digest
 from nqtm.news.movements import Movement, RisingWord, find_movements
 from nqtm.news.stories import TopStory
@@ -23,7 +23,9 @@ from nqtm.news.stories import TopStory
 Period = Literal["day", "week", "month"]
 
 EARLIER = 20_000  # texts, which show whether a subject was there before
-_STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
+VALUES = 250  # The most values of a column that are counted,
+COMPARED_VALUES = 25  # and of which it is said what grew and shrank.
+STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
 
 
 class TopicTrend(Record, frozen=True):
@@ -51,6 +53,23 @@ class Extent(Record, frozen=True):
         return cls(first=cover.first_day, last=cover.stretch.last_day, texts=cover.texts)
 
 
+class ValueTrends(Record, frozen=True):
+    """The texts that have one `value` in a column, by the same periods and stretches as all. Shares are of these.
+
+    It is not `compared` if it has too few texts to tell what grew or shrank.
+    """
+
+    value: str
+    headlines: list[int]
+    topics: list[TopicTrend]
+    texts: int  # in the stretch
+    texts_before: int | None  # in its base
+    compared: bool = False
+    new: list[Movement] = []
+    rising: list[Movement] = []
+    fading: list[Movement] = []
+
+
 class Trends(Record, frozen=True):
     by: Period
     periods: list[date]  # Each one's first day; a week starts on Monday.
@@ -68,12 +87,24 @@ class Trends(Record, frozen=True):
     stories: list[TopStory] = []
     notes: list[str] = []  # What may mislead.
     noun: Literal["headline", "text"] = "text"
+    where: str = ""  # What the texts are limited to.
+    column: str | None = None
+    per: list[ValueTrends] = []  # For each value of `column`.
 
     def table(self) -> pl.DataFrame:
-        """A row for each topic and period: period, topic, name, count and share. A gap in the data has nulls."""
+        """A row for each topic and period: period, topic, name, count and share. A gap in the data has nulls.
+
+        With `per`, there are such rows for each `value`.
+        """
+        if self.column is None:
+            return self._table(self.topics)
+        tables = [self._table(one.topics).with_columns(value=pl.lit(one.value)) for one in self.per]
+        return pl.concat([self._table([]).with_columns(value=pl.lit("")), *tables])
+
+    def _table(self, topics: list[TopicTrend]) -> pl.DataFrame:
         rows = [
             (period, topic.id, topic.name, count, share)
-            for topic in self.topics
+            for topic in topics
             for period, count, share in zip(self.periods, topic.counts, topic.shares, strict=True)
         ]
         schema = {"period": pl.Date, "topic": pl.Int64, "name": pl.String, "count": pl.Int64, "share": pl.Float64}
@@ -130,12 +161,22 @@ class Counter:
         )
 
 
+@dataclass(frozen=True)
+class Per:
+    """A column's name, a row for each text's `id` and `value`, and the values in the order to show."""
+
+    column: str
+    rows: pl.DataFrame
+    order: list[str]
+
+
 def find_trends(
     assigned: pl.LazyFrame,
     by: Period,
     stretch: Stretch,
     counter: Counter | None = None,
     noun: Literal["headline", "text"] = "text",
+    per: Per | None = None,
 ) -> Trends:
     """The trends up to the end of `stretch`, among texts of which some have dates.
 
@@ -144,7 +185,7 @@ def find_trends(
     published = pl.col("published")
     zone = ZoneInfo(str(stretch.end.tzinfo))
     dated = assigned.drop_nulls("published").with_columns(published.dt.convert_time_zone(zone.key))
-    table = dated.select("published", "source", "topic", "name").sort("published").collect()
+    table = dated.select("published", "source", "topic", "name", *["id"] * bool(per)).sort("published").collect()
     times = table["published"]
     by_month = by == "month" and stretch.start == month_of(stretch.end - TICK)
     own, base, notes = choose_base(times, stretch, by_month=by_month)
@@ -158,20 +199,26 @@ def find_trends(
         if counter:
             compared, earlier = counter.recount(compared), counter.recount(earlier)
         notes += source_notes(compared)
-        if compared.select((pl.n_unique("recent").over("stream") > 1).any()).item():
+        if _share_a_source(compared):
             movements, words = find_movements(compared, earlier)
         else:
             base = None
             notes.append("No source has {texts} both now and before, so nothing is compared.")
 
-    table = table.filter(published < stretch.end).with_columns(period=published.dt.date().dt.truncate(_STEPS[by]))
+    table = table.filter(published < stretch.end).with_columns(period=published.dt.date().dt.truncate(STEPS[by]))
     periods, covers = _periods(table, by, zone)
+    current, values = counter.topics if counter else None, []
+    if per:
+        values = _value_trends(table, per, periods, current, stretch, base.stretch if base else None)
+        values = _with_movements(values, per, compared, earlier) if base else values
+        if len(per.order) > VALUES:
+            notes.append(f"Of {len(per.order):,} values, only the {VALUES} with the most {{texts}} are counted.")
     return Trends(
         by=by,
         periods=periods,
         headlines=[cover.texts for cover in covers],
         marks=marks_of(covers) if covers else [],
-        topics=_topic_trends(table, periods, covers, counter.topics if counter else None),
+        topics=_topic_trends(table, periods, [cover.texts for cover in covers], current),
         days=round(stretch.length / DAY, 4),
         until=stretch.end - (TICK if stretch.end.microsecond else timedelta(seconds=1)),
         stretch=Extent.of(own),
@@ -182,25 +229,74 @@ def find_trends(
         words=words,
         notes=[note.format(texts=f"{noun}s") for note in notes],
         noun=noun,
+        column=per.column if per else None,
+        per=values,
     )
+
+
+def _share_a_source(texts: pl.DataFrame) -> bool:
+    """Whether any has texts in both stretches."""
+    return bool(texts.select((pl.n_unique("recent").over("stream") > 1).any()).item())
+
+
+def _value_trends(
+    table: pl.DataFrame,
+    per: Per,
+    periods: list[date],
+    current: Sequence[int] | None,
+    stretch: Stretch,
+    base: Stretch | None,
+) -> list[ValueTrends]:
+    def within(texts: pl.DataFrame, part: Stretch) -> int:
+        return int(texts["published"].is_between(part.start, part.end, "left").sum())
+
+    table = table.join(per.rows, on="id")
+    largest = table.group_by("value").len().top_k(VALUES, by=["len", "value"])
+    found = {}
+    for (value,), own in table.join(largest, on="value", how="semi").group_by("value"):
+        counts = dict(own["period"].value_counts().iter_rows())
+        found[value] = ValueTrends(
+            value=value,
+            headlines=(totals := [counts.get(period, 0) for period in periods]),
+            topics=_topic_trends(own, periods, totals, current),
+            texts=within(own, stretch),
+            texts_before=within(own, base) if base else None,
+        )
+    return [found[value] for value in per.order if value in found]
+
+
+def _with_movements(
+    values: list[ValueTrends], per: Per, compared: pl.DataFrame, earlier: pl.DataFrame
+) -> list[ValueTrends]:
+    enough = [one for one in values if min(one.texts, one.texts_before or 0) >= FEWEST]
+    enough = sorted(enough, key=lambda one: -one.texts)[:COMPARED_VALUES]
+    found = {}
+    for one in enough:
+        has_it = pl.col("id").is_in(per.rows.filter(value=one.value)["id"].implode())
+        if _share_a_source(texts := compared.filter(has_it)):
+            past = pl.concat([earlier.filter(has_it), texts.filter(~pl.col("recent")).select(earlier.columns)])
+            movements, _ = find_movements(texts, past.unique("id", maintain_order=True), len(enough))
+            kinds = {kind: [moved for moved in movements if moved.kind == kind] for kind in ("new", "rising", "fading")}
+            found[one.value] = one.model_copy(update={"compared": True, **kinds})
+    return [found.get(one.value, one) for one in values]
 
 
 def _periods(table: pl.DataFrame, by: Period, zone: ZoneInfo) -> tuple[list[date], list[Cover]]:
     if table.is_empty():
         return [], []
-    edges = pl.date_range(table["period"][0], table["period"].dt.offset_by(_STEPS[by])[-1], _STEPS[by], eager=True)
+    edges = pl.date_range(table["period"][0], table["period"].dt.offset_by(STEPS[by])[-1], STEPS[by], eager=True)
     moments = [datetime.combine(day, time(), zone) for day in edges]
     return edges.to_list()[:-1], [cover_of(table["published"], Stretch(*ends)) for ends in pairwise(moments)]
 
 
 def _topic_trends(
-    table: pl.DataFrame, periods: list[date], covers: list[Cover], current: Sequence[int] | None
+    table: pl.DataFrame, periods: list[date], totals: list[int], current: Sequence[int] | None
 ) -> list[TopicTrend]:
     topics = []
     for (topic, name), own in table.drop_nulls("topic").sort("topic").group_by("topic", "name", maintain_order=True):
         found = dict(own["period"].value_counts().iter_rows())
-        counts = [found.get(period, 0) if cover.texts else None for period, cover in zip(periods, covers, strict=True)]
-        shares = [None if count is None else count / cover.texts for count, cover in zip(counts, covers, strict=True)]
+        counts = [found.get(period, 0) if total else None for period, total in zip(periods, totals, strict=True)]
+        shares = [None if count is None else count / total for count, total in zip(counts, totals, strict=True)]
         retired = current is not None and topic not in current
         topics.append(TopicTrend(id=topic, name=name, counts=counts, shares=shares, retired=retired))
     return topics

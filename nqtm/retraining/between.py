@@ -7,6 +7,7 @@ from nqtm.base.stretches import Since, Until
 from nqtm.inference.predictor import Predictor
 from nqtm.news.briefing import Model, brief
 from nqtm.news.trends import Period, Trends
+from nqtm.store.columns import Where
 from nqtm.topics.assignments import has_unassigned, update_assignments
 from nqtm.topics.editing import read_edits
 from nqtm.tracking.champion import Champion, catch_up, current_champion
@@ -28,11 +29,17 @@ def assign_new_texts(workspace: Workspace, settings: Settings) -> Champion | Non
 
 
 def current_trends(
-    workspace: Workspace, settings: Settings, by: Period, since: Since | None = None, until: Until | None = None
+    workspace: Workspace,
+    settings: Settings,
+    by: Period,
+    since: Since | None = None,
+    until: Until | None = None,
+    where: Where = None,
+    per: str | None = None,
 ) -> Trends | None:
     """None if no text has a date."""
     model = None
     if current_champion(workspace, settings) and (champion := assign_new_texts(workspace, settings)):
         trained = champion.version.provenance
         model = Model(champion.folder, champion.version.number, trained.oldest, trained.newest, champion.refused_since)
-    return brief(workspace, settings, model, by, since, until)
+    return brief(workspace, settings, model, by, since, until, where, per)

@@ -103,7 +103,9 @@ def write_table(table: pl.DataFrame, added: pl.DataFrame, path: Path, parts: Seq
 
     The `parts` that it was read from let a workbook's cells keep their types.
     """
-    table = table.hstack([column.alias(name) for column, name in zip(added, free_names(added.columns, table.columns), strict=True)])
+    table = table.hstack(
+        [column.alias(name) for column, name in zip(added, free_names(added.columns, table.columns), strict=True)]
+    )
     write_sheets({"Sheet1": table}, path, parts)
     return table.columns[table.width - added.width :]
 
@@ -123,7 +125,9 @@ def check_fits(path: Path, rows: int) -> None:
         raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows, and there are {rows:,}: write .csv or .parquet.")
 
 
-def write_sheets(sheets: Mapping[str, pl.DataFrame], path: Path, parts: Sequence[Table] = (), *, typed: bool = False) -> None:
+def write_sheets(
+    sheets: Mapping[str, pl.DataFrame], path: Path, parts: Sequence[Table] = (), *, typed: bool = False
+) -> None:
     """A workbook gets all the tables, and any other file the first. If they are `typed`, a string is never a number."""
     check_output(path)
     table, suffix = next(iter(sheets.values())), path.suffix.lower()

@@ -142,9 +142,8 @@ def _ask(client: httpx.Client, settings: Settings, topic: Topic) -> str:
                 if len(body := body + chunk) > REPLY_BYTES or time.monotonic() > deadline:
                     raise ServiceError(f"{_who(settings)} sent a reply that does not end, {unchanged}.")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise ServiceError(
-            f"{_who(settings)} could not be reached ({type(error).__name__}), {unchanged}: start it, or check naming_url."
-        ) from None
+        why = f"could not be reached ({type(error).__name__})"
+        raise ServiceError(f"{_who(settings)} {why}, {unchanged}: start it, or check naming_url.") from None
     if not reply.is_success:  # Its own words are not shown, since some servers repeat the key in them.
         cures = {401: f"check {KEY}", 403: f"check {KEY}", 429: "try later"}
         usual = "try later" if reply.is_server_error else "check naming_model, and that naming_url ends as in /v1"
