@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
+from threadpoolctl import threadpool_limits
 
 from .encoder import Encoder, Floats, Inputs
 from .texts import as_texts
@@ -123,8 +124,10 @@ class Predictor:
 
     def fit_of(self, inputs: Inputs) -> tuple[NDArray[np.int64], Floats, Floats]:
         """Each text's output, that output's share, and how well the text fits it: -1, 0 and -1 with no known word."""
-        starts = range(0, max(1, len(inputs)), BATCH)
-        parts = side_by_side(lambda start: self._fit_of(inputs[start : start + BATCH]), starts)
+        if len(inputs) <= BATCH:
+            return self._fit_of(inputs)
+        with threadpool_limits(1, "blas"):  # Its threads would fight ours for the cores.
+            parts = side_by_side(lambda at: self._fit_of(inputs[at : at + BATCH]), range(0, len(inputs), BATCH))
         outputs, share, fit = map(np.concatenate, zip(*parts, strict=True))
         return outputs, share, fit
 

@@ -29,6 +29,7 @@ _FINGERPRINT = "31244df263025f0d"
 _LETTERS_A_PIECE = 2.6
 _SHORTEST_WORD = 4
 _LONGEST_ACRONYM = 5
+_WORDS_A_LINE = 32
 _LEAST_WEIGHT = 10.5  # The table gives short rows to words that say little, such as "the" and "there".
 
 
@@ -40,17 +41,14 @@ class FormVectors:
 
 def vectors_of(forms: pl.Series) -> FormVectors:
     """The forms are in lower case, and the table is not. Each takes the spellings that fall into the fewest pieces."""
-    tokenizer, table = _load()
-    words = bare(forms).str.head(40).to_list()
+    table, words = _load().table, bare(forms).str.head(40).to_list()
     acronyms = (word.upper() if len(word) <= _LONGEST_ACRONYM else "" for word in words)
-    spellings = [*words, *map(str.capitalize, words), *acronyms]
-    pieces = [found.ids for found in tokenizer.encode_batch_fast(spellings, add_special_tokens=False)]
-    sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
+    pieces, sizes = _cut([*words, *map(str.capitalize, words), *acronyms])
     costs = sizes.reshape(3, -1) + np.array([[0], [0], [0.5]])  # Capitals win only outright, as for "nasa".
     costs[2, costs[2] < 1] = np.inf
     taken = (costs == costs.min(0)) & forms.str.contains(r"\p{Latin}").to_numpy()
-    chosen = [pieces[place] for place in (np.arange(3 * len(words)).reshape(3, -1).T)[taken.T].tolist()]
-    used, columns = np.unique(np.fromiter(chain.from_iterable(chosen), np.int32), return_inverse=True)
+    of_forms, chosen = np.tile(np.arange(len(words)), 3).repeat(sizes), taken.ravel().repeat(sizes)
+    used, columns = np.unique(pieces[chosen][np.argsort(of_forms[chosen], kind="stable")], return_inverse=True)
     offsets = np.append(0, (sizes.reshape(3, -1) * taken).sum(0).cumsum())
     vectors = marks(columns, offsets, len(used)) @ table[used].astype(np.float32)
     vectors /= np.maximum(taken.sum(0), 1)[:, None]
@@ -59,8 +57,26 @@ def vectors_of(forms: pl.Series) -> FormVectors:
     return FormVectors(vectors, telling & (np.linalg.norm(vectors, axis=1) >= _LEAST_WEIGHT))
 
 
+def _cut(words: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """The words' pieces end to end, and how many each has. Lines of words are cut much faster than single words."""
+    loaded, present = _load(), [word for word in words if word]
+    lines = [" ".join(present[start : start + _WORDS_A_LINE]) for start in range(0, len(present), _WORDS_A_LINE)]
+    found = loaded.tokenizer.encode_batch_fast(lines, add_special_tokens=False)
+    pieces = np.fromiter(chain.from_iterable(line.ids for line in found), np.int32)
+    sizes = np.zeros(len(words), np.int64)
+    sizes[np.fromiter(map(bool, words), bool)] = np.diff(np.flatnonzero(loaded.opens[pieces]), append=len(pieces))
+    return pieces, sizes
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    tokenizer: "Tokenizer"
+    table: NDArray[np.float16]
+    opens: NDArray[np.bool_]  # whether each piece is the first of a word
+
+
 @cache
-def _load() -> tuple["Tokenizer", NDArray[np.float16]]:
+def _load() -> _Pieces:
     """From the package's files, since importing it would configure the program's logging."""
     from tokenizers import Tokenizer
 
@@ -71,4 +87,6 @@ def _load() -> tuple["Tokenizer", NDArray[np.float16]]:
     (table,) = load_file(folder / "weights" / "l2_supercat_256.safetensors").values()
     if hashlib.sha256(table[::500].tobytes()).hexdigest()[:16] != _FINGERPRINT:
         raise ValueError("This wordllama has other vectors than nqtm's models: run pip install 'wordllama>=0.4,<0.5'.")
-    return Tokenizer.from_file(str(folder / "tokenizers" / "l2_supercat_tokenizer_config.json")), table
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizers" / "l2_supercat_tokenizer_config.json"))
+    opens = np.array([tokenizer.id_to_token(piece).startswith("▁") for piece in range(len(table))])
+    return _Pieces(tokenizer, table, opens)
