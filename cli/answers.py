@@ -11,6 +11,7 @@ import nqtm
 from nqtm.base import options as declared
 from nqtm.cli import exploring
 from nqtm.cli.flags import JsonOption, ModelVersionOption, PerOption, WhereOption, WorkspaceOption, flags
+from nqtm.cli.news import UntilOption
 from nqtm.cli.output import note, print_json, print_table, say
 from nqtm.cli.texts import asking
 from nqtm.errors import InputError
@@ -76,11 +77,14 @@ def predict(
 def report(
     output: Annotated[Path, typer.Option(help="The file to write.")] = Path("nqtm-report.html"),
     model_version: ModelVersionOption = None,
+    since: Annotated[str | None, typer.Option(help="Only texts from this date on, or of the last 7d or 4w.")] = None,
+    until: UntilOption = None,
+    where: WhereOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Write a report on the champion: one HTML file that works offline."""
-    written = nqtm.Project(workspace).report(output, model_version=model_version)
+    """Write a report to forward: one HTML file that works offline."""
+    written = nqtm.Project(workspace).report(output, model_version=model_version, since=since, until=until, where=where)
     if json:
         return print_json(written.model_dump(mode="json"))
     say(f"The report on version {written.version} is at {written.output}.")

@@ -236,13 +236,25 @@ class Project:
             raise InputError("No headline has a date, so there are no trends: run again with `date_column`.")
         return found
 
-    def report(self, output: str | Path = "nqtm-report.html", *, model_version: int | None = None) -> "ReportFile":
-        """Write a report on the champion: one HTML file that works offline."""
+    def report(
+        self,
+        output: str | Path = "nqtm-report.html",
+        *,
+        model_version: int | None = None,
+        since: Since | None = None,
+        until: Until | None = None,
+        where: Where = None,
+    ) -> "ReportFile":
+        """Write what happened, what is growing and what it is all about, as one HTML file that works offline.
+
+        It holds the texts themselves and the user's columns. `since`, `until` and `where` leave some texts out.
+        """
         from nqtm.retraining.report import write_report
+        from nqtm.retraining.report_scope import Request
 
         require_nothing_lost(self._workspace, output)
-        self._catch_up()
-        return write_report(self._workspace, self.settings(), model_version, Path(output))
+        assign_new_texts(self._workspace, settings := self.settings())
+        return write_report(self._workspace, settings, model_version, Path(output), Request(since, until, where))
 
     # Texts
 

@@ -25,8 +25,7 @@ FAMILIES = 7  # As many as there are colours that colour-blind readers can tell 
 WIDTH = 1080
 SPACING = 4.6
 LETTER, LINE = 7.0, 16.0
-LABEL_LETTERS = 20
-NARROW_ZOOM = 2.6  # A phone shows fewer labels, this many times as large. pictures.css has the same figure.
+LABEL_LETTERS, LABEL_LINES = 18, 4
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -34,12 +33,11 @@ _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 class Island:
     topic: Topic
     family: int
-    label: str
+    label: list[str]  # The name, in lines.
     x: float
     y: float
     radius: float
     dots: list[tuple[float, float, str]]
-    prominent: bool  # Whether its label shows on a phone.
 
 
 @dataclass(frozen=True)
@@ -66,17 +64,17 @@ def atlas_of(topics: Sequence[Topic], vectorizer: Vectorizer, headlines: pl.Data
     ]
     radii = SPACING * (np.sqrt(wanted) + 1)
     labels = [_label(topic.name, radius) for topic, radius in zip(shown, radii, strict=True)]
-    letters = LETTER * np.array([cell_len(label) for label in labels])  # Chinese characters are twice as wide.
-    boxes = np.column_stack([np.maximum(2 * radii, letters) + 10, 2 * radii + LINE + 10])
+    letters = LETTER * np.array([max(map(cell_len, label)) for label in labels])  # Chinese characters count twice.
+    heights = LINE * np.array(list(map(len, labels)))
+    boxes = np.column_stack([np.maximum(2 * radii, letters) + 10, 2 * radii + heights + 10])
     plan = _embed(profiles)
     centres = _pack(plan, boxes)
     extent = (centres + boxes / 2).max(0)
     width = max(extent[0], WIDTH)
-    centres += [(width - extent[0]) / 2, -LINE / 2]
+    centres += np.column_stack([np.full(len(shown), (width - extent[0]) / 2), -heights / 2])
     families = cut_tree(linkage(plan, "ward"), min(FAMILIES, len(shown)))[:, 0]
-    prominent = _prominent(centres, NARROW_ZOOM * letters, width)
     islands = [
-        Island(topic, int(families[i]), labels[i], x, y, radii[i], _spiral(x, y, radii[i], texts[i]), prominent[i])
+        Island(topic, int(families[i]), labels[i], x, y, radii[i], _spiral(x, y, radii[i], texts[i]))
         for i, (topic, (x, y)) in enumerate(zip(shown, centres, strict=True))
     ]
     return Atlas(width, extent[1], islands, len(topics) - len(shown))
@@ -90,13 +88,9 @@ def _sample(topic: Topic, headlines: pl.DataFrame, size: int) -> pl.DataFrame:
     return drawn.unique("text", keep="first", maintain_order=True).head(size)
 
 
-def _label(name: str, radius: float) -> str:
-    """The first of the words that a name lists, and as many more as are hardly wider than the disc."""
-    label, *others = name.split(", ")
-    while others and len(longer := f"{label}, {others.pop(0)}") <= 2 * radius / LETTER + 6:
-        label = longer
+def _label(name: str, radius: float) -> list[str]:
     room = max(LABEL_LETTERS, int(2 * radius / LETTER + 6))
-    return label if len(label) <= room else textwrap.wrap(label, room - 1)[0] + "…"
+    return textwrap.wrap(name, room, max_lines=LABEL_LINES, placeholder="…") or [""]
 
 
 def _profiles(vectorizer: Vectorizer, topics: Sequence[Topic], samples: Sequence[pl.DataFrame]) -> Array:
@@ -158,15 +152,6 @@ def _pack(plan: Array, boxes: Array) -> Array:
         row, column = np.unravel_index(cost.argmin(), cost.shape)
         centres[i] = xs[column], ys[row]
     return np.asarray(centres - (centres - boxes / 2).min(0))
-
-
-def _prominent(centres: Array, widths: Array, frame: float) -> list[bool]:
-    """Which labels, taken in order, neither touch an earlier one nor leave the frame."""
-    kept = np.zeros(len(centres), bool)
-    for i, (x, y) in enumerate(centres):
-        touches = (abs(centres[:, 0] - x) < (widths + widths[i]) / 2) & (abs(centres[:, 1] - y) < NARROW_ZOOM * LINE)
-        kept[i] = widths[i] / 2 <= x <= frame - widths[i] / 2 and not touches[kept].any()
-    return list(kept.tolist())
 
 
 def _spiral(x: float, y: float, radius: float, texts: Sequence[str]) -> list[tuple[float, float, str]]:

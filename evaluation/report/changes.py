@@ -46,16 +46,20 @@ class Descent:
     ended: list[Node]
     regroupings: list[Regrouping]
 
-    @property
-    def gathered(self) -> list[Node]:
-        """The topics that split from several, and so are in no regrouping."""
-        drawn = {node.id for regrouping in self.regroupings for node in regrouping.after}
-        return [node for node in self.split if node.id not in drawn]
+    def undrawn(self, kind: Kind) -> list[Node]:
+        """Those of a kind that are in no regrouping, such as a topic that split from several."""
+        drawn = {
+            (regrouping.before[link.before] if kind == "merged" else regrouping.after[link.after]).id
+            for regrouping in self.regroupings
+            for link in regrouping.links
+            if link.kind == kind
+        }
+        return [node for node in getattr(self, kind) if node.id not in drawn]
 
 
-def descent_of(lineage: Lineage, earlier_names: Mapping[int, str], edits: Edits) -> Descent:
-    """A topic that a user merged into another changed only as far as the two together did."""
-    own = {change.id: change.name for change in lineage.changes}
+def descent_of(lineage: Lineage, earlier_names: Mapping[int, str], edits: Edits, names: Mapping[int, str]) -> Descent:
+    """`names` are those that users see now. A topic that they merged changed only as far as the whole did."""
+    own = {change.id: change.name for change in lineage.changes} | edits.names | dict(names)
     kinds: dict[Kind, dict[int, Node]] = {kind: {} for kind in get_args(Kind)}
     nodes: dict[int, Node] = {}
     ties: list[Tie] = []
@@ -64,7 +68,7 @@ def descent_of(lineage: Lineage, earlier_names: Mapping[int, str], edits: Edits)
             shown = edits.shown_id(change.id)
             if shown in edits.hidden or shown in nodes:
                 continue
-            nodes[shown] = members[shown] = Node(shown, edits.names.get(shown, own.get(shown, change.name)))
+            nodes[shown] = members[shown] = Node(shown, own.get(shown, change.name))
             if change.other is not None:
                 other = edits.shown_id(change.other)
                 ties.append((other, shown, kind) if kind == "split" else (shown, other, kind))
@@ -72,7 +76,8 @@ def descent_of(lineage: Lineage, earlier_names: Mapping[int, str], edits: Edits)
     tied = {topic for tie in ties for topic in tie[:2]}
     ties = [(topic, topic, "continued") for topic in kinds["continued"] if topic in tied] + ties
     lists: dict[str, list[Node]] = {kind: list(members.values()) for kind, members in kinds.items()}
-    then = {**earlier_names, **edits.names}
+    edited = {*edits.names, *edits.merged.values()}
+    then = {topic: name for topic, name in earlier_names.items() if topic not in edited}
     earlier = {topic: Node(topic, then.get(topic, node.name)) for topic, node in nodes.items()}
     return Descent(
         lineage.parent, **lists, regroupings=[_regrouping(group, earlier, nodes) for group in _connected(ties)]

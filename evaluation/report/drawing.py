@@ -9,6 +9,10 @@ from importlib.resources import files
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
+from nqtm.base.stretches import days_in_words
+from nqtm.news.digest import counted, story_facts
+from nqtm.sources.urls import is_web, without_credentials
+
 
 def asset(name: str) -> str:
     return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
@@ -26,7 +30,12 @@ def templates() -> Environment:
     )
     environment.filters.update(
         whole=lambda number: f"{number:,.0f}",
-        counted=_counted,
+        counted=counted,
+        link=web_link,
+        host=lambda link: link.split("/")[2].removeprefix("www."),
+        days=lambda extent: days_in_words(extent.first, extent.last),
+        facts=story_facts,
+        amount=lambda value: f"{value:,.{0 if abs(value) >= 100 else 2}f}",
         percent=lambda share, digits=1: f"{share:.{digits}%}",
         score=lambda value, digits=3: f"{value:z.{digits}f}".replace("-", "−"),
         px=_length,
@@ -36,8 +45,9 @@ def templates() -> Environment:
     return environment
 
 
-def _counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+def web_link(url: str | None) -> str | None:
+    """A text's link, if it is fit to click and to pass on."""
+    return without_credentials(url) if url and is_web(url) else None
 
 
 def _length(value: float) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from nqtm.errors import InputError
 from nqtm.evaluation.report.atlas import atlas_of
 from nqtm.evaluation.report.drawing import asset, templates
-from nqtm.evaluation.report.timeline import Timeline, timeline_of, trends_of
+from nqtm.evaluation.report.timeline import Timeline, timeline_of
 from nqtm.inference.edits import Edits, label
 from nqtm.inference.texts import as_texts
 
@@ -40,7 +40,7 @@ def topic_table(model: "NQTM", texts: Iterable[Any] | None = None, dates: Iterab
     if (texts is None) != (dates is None):
         raise InputError("Shares over time need both texts and dates: give both, or neither.")
     timeline = None if texts is None or dates is None else _timeline(model, texts, dates)
-    return _draw("topic_table", topics, timeline)
+    return _draw("topic_table", topics, timeline, sum(topic.size for topic in topics))
 
 
 def topic_shares(model: "NQTM", texts: Iterable[Any], dates: Iterable[Any]) -> Picture:
@@ -82,6 +82,6 @@ def _timeline(model: "NQTM", texts: Iterable[Any], dates: Iterable[Any]) -> Time
     headlines = headlines.with_row_index("id").with_columns(
         published=published, source=pl.lit(""), url=pl.lit(None, pl.String)
     )
-    if (timeline := timeline_of(trends_of(headlines, "UTC"))) is None:
+    if (timeline := timeline_of(headlines, "UTC")) is None:
         raise InputError("The texts that have a topic and a date span less than two days: give more of them.")
     return timeline

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nqtm.base.stretches import DAY, WEEK, Stretch
+from nqtm.base.stretches import Stretch
 from nqtm.news.coverage import Mark
-from nqtm.news.trends import Counter, Trends, find_trends
+from nqtm.news.trends import find_trends
 
 MOST_COLUMNS = 64
 MOST_ROWS = 120
@@ -75,23 +75,21 @@ class Timeline:
         return [(100 * column / len(self.starts), self.starts[column]) for column in range(0, len(self.starts), step)]
 
 
-def trends_of(headlines: pl.DataFrame, timezone: str, counter: Counter | None = None) -> Trends | None:
-    """By day while the days fit, else by week. Movements are over a week, or a day if there are no two weeks."""
+def timeline_of(headlines: pl.DataFrame, timezone: str) -> Timeline | None:
+    """By day while the days fit, else by week. Many weeks are joined into fewer columns, from the newest back.
+
+    None unless there are two periods to compare.
+    """
     published = pl.col("published")
     early, newest = published.quantile(STRAYS, "lower"), published.max()
     credible = published.filter(published >= early - (newest - early))
     first, last = headlines.select(credible.min().alias("first"), newest).row(0)
     if first is None:
         return None
-    days = (last - first).days
-    stretch = Stretch.asked(WEEK if days >= 13 else DAY, None, last, timezone)
-    by_day = days < MOST_COLUMNS - 1
-    return find_trends(headlines.lazy().filter(published >= first), "day" if by_day else "week", stretch, counter)
-
-
-def timeline_of(trends: Trends | None) -> Timeline | None:
-    """None unless there are two periods to compare. Many weeks are joined into fewer columns, from the newest back."""
-    if trends is None or len(trends.periods) < 2 or not trends.topics:
+    by_day = (last - first).days < MOST_COLUMNS - 1
+    whole = Stretch.asked(first, None, last, timezone)
+    trends = find_trends(headlines.lazy().filter(published >= first), "day" if by_day else "week", whole)
+    if len(trends.periods) < 2 or not trends.topics:
         return None
     step = math.ceil(len(trends.periods) / MOST_COLUMNS)
     edges = sorted({0, *range(len(trends.periods), 0, -step)})

@@ -39,6 +39,7 @@ class Topic:
     size: int
     examples: list[str]
     clarity: float | None = None
+    theme: str | None = None
 
     @property
     def mixed(self) -> bool:

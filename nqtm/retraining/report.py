@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -13,13 +14,12 @@ from nqtm.base.records import Record
 from nqtm.errors import InputError
 from nqtm.evaluation import Assessment
 from nqtm.evaluation.report.page import Intake, Report, Subject
-from nqtm.inference.edits import Edits, label
 from nqtm.inference.predictor import Predictor
 from nqtm.news import webhook
 from nqtm.retraining.between import current_trends
+from nqtm.retraining.report_scope import Request, scope_of
 from nqtm.store.headlines import Store
 from nqtm.text.corpus import Summary
-from nqtm.topics.assignments import scan_assignments
 from nqtm.topics.editing import read_edits, without_forgotten
 from nqtm.topics.lineage import Lineage
 from nqtm.tracking import runs
@@ -38,11 +38,9 @@ SCORES = "scores.json"
 PREPROCESSING = "preprocessing.json"
 DUPLICATES = PREFIX + "duplicates"
 
-_COLUMNS = ["id", "text", "published", "source", "url"]
 
-
-def report_on(registry: Registry, version: Version) -> Report:
-    """With the version's latest scores, and the user's edits as they are now."""
+def report_on(registry: Registry, version: Version, request: Request | None = None) -> Report:
+    """With the version's latest scores, and the user's edits as they are now. Without a `request`, it is for MLflow."""
     connection, workspace = registry.connection, registry.connection.workspace
     first = runs.find_run(connection, version.run_id)
     scored = runs.last_run_of(connection, version.number) or first
@@ -51,7 +49,6 @@ def report_on(registry: Registry, version: Version) -> Report:
     predictor, lineage = Predictor.load(folder), Lineage.load(folder)
     predictor = replace(predictor, topics=without_forgotten(workspace, predictor.topics))
     parent = registry.find(lineage.parent)
-    headlines = _assigned(workspace, version.number) if champion else None
     # The gate judged once, in the first run.
     gate = {name: value for name, value in first.metrics.items() if name.startswith(("gate_", "champion_"))}
     return Report(
@@ -59,6 +56,7 @@ def report_on(registry: Registry, version: Version) -> Report:
             name=registry.connection.model_name,
             version=version.number,
             champion=champion,
+            made=datetime.now(UTC),
             created=version.created,
             oldest=version.provenance.oldest,
             newest=version.provenance.newest,
@@ -68,8 +66,7 @@ def report_on(registry: Registry, version: Version) -> Report:
             edits=edits,
             lineage=lineage,
             earlier_names={change.id: change.name for change in registry.lineage(parent).changes} if parent else {},
-            headlines=_window(workspace, version, predictor, edits) if headlines is None else headlines,
-            timezone=workspace.settings().timezone,
+            scope=scope_of(workspace, version, folder, champion, request),
             assessment=Assessment.model_validate(details.documents[SCORES]["assessment"]),
             metrics={name: value for name, value in scored.metrics.items() if not name.startswith("champion_")} | gate,
             settings=details.settings,
@@ -79,19 +76,6 @@ def report_on(registry: Registry, version: Version) -> Report:
             intake=_intake(Store(workspace), int(details.tags.get(DUPLICATES, 0))),
         )
     )
-
-
-def _assigned(workspace: Workspace, champion: int) -> pl.DataFrame | None:
-    """What `nqtm trends` counts, which reaches back before the window. None if the champion has assigned none."""
-    headlines = scan_assignments(workspace).select(*_COLUMNS, "topic", "name", "confidence", "version").collect()
-    return headlines if (headlines["version"] == champion).any() else None
-
-
-def _window(workspace: Workspace, version: Version, predictor: Predictor, edits: Edits) -> pl.DataFrame:
-    """The headlines that a version trained on, with the topics that it gives them."""
-    headlines = Store(workspace).in_time().filter(version.provenance.saw()).select(_COLUMNS).collect()
-    topics = label(predictor, edits, headlines["text"]).drop("typicality")
-    return headlines.hstack(topics).with_columns(version=pl.lit(version.number, pl.Int32))
 
 
 def _intake(store: Store, duplicates: int) -> Intake:
@@ -181,7 +165,9 @@ class ReportFile(Record, frozen=True):
     bytes: int
 
 
-def write_report(workspace: Workspace, settings: Settings, number: int | None, output: Path) -> ReportFile:
+def write_report(
+    workspace: Workspace, settings: Settings, number: int | None, output: Path, request: Request
+) -> ReportFile:
     path = output.expanduser().resolve()
     if path.is_dir():
         raise InputError(f"`output` {output} is a folder: give a file's name, such as {output / 'report.html'}.")
@@ -190,7 +176,7 @@ def write_report(workspace: Workspace, settings: Settings, number: int | None, o
         raise InputError(f"`output` {output} exists and is no HTML file: give another name, such as report.html.")
     with open_registry(workspace, settings) as registry, progress("Writing the report"):
         version = registry.get(number)
-        page = report_on(registry, version).html()
+        page = report_on(registry, version, request).html()
     with writing_output(path) as draft:
         draft.write_text(page, encoding="utf-8", newline="")
     return ReportFile(output=path, version=version.number, bytes=path.stat().st_size)

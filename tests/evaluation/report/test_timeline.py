@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nqtm.evaluation.report.timeline import MOST_COLUMNS, timeline_of, trends_of
+from nqtm.evaluation.report.timeline import MOST_COLUMNS, timeline_of
 
 
 def timeline(days, topics=None):
@@ -15,7 +15,7 @@ def timeline(days, topics=None):
     ).with_columns(
         id=pl.row_index(), name=pl.lit("a"), text=pl.lit("a"), source=pl.lit("a"), url=None, confidence=pl.lit(1.0)
     )
-    return timeline_of(trends_of(headlines, "UTC"))
+    return timeline_of(headlines, "UTC")
 
 
 @pytest.mark.parametrize(("days", "unit"), [(2, "day"), (63, "day"), (70, "week"), (3650, "9 weeks")])
