@@ -30,7 +30,7 @@ def templates() -> Environment:
     )
     environment.filters.update(
         whole=lambda number: f"{number:,.0f}",
-        counted=counted,
+        counted=lambda number, noun: counted(int(number), noun),
         link=web_link,
         host=lambda link: link.split("/")[2].removeprefix("www."),
         days=lambda extent: days_in_words(extent.first, extent.last),

@@ -1,14 +1,18 @@
 import re
+import shutil
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from nqtm import Project
 from nqtm.evaluation.report.page import Intake, Report
 from nqtm.inference.edits import Edits, label
 from nqtm.retraining.report import report_on
+from nqtm.retraining.report_scope import Request
+from nqtm.store.demo import demo_file
 from nqtm.topics.lineage import Change, Lineage
 from nqtm.tracking.registry import open_registry
 from nqtm.workspace import Workspace
@@ -16,12 +20,28 @@ from nqtm.workspace import Workspace
 pytestmark = pytest.mark.servers
 
 ROWS = ".topics tbody tr:visible"
+PHONE, DESK = {"width": 340, "height": 700}, {"width": 1400, "height": 900}
+widths = pytest.mark.parametrize("viewport", [DESK, PHONE], ids=["desk", "phone"])
 
 
 @pytest.fixture(scope="module")
-def subject(served):
-    with open_registry(home := Workspace(served.workspace), home.settings()) as registry:
-        return report_on(registry, registry.get()).subject
+def rows():
+    """The made-up sample with two made-up columns. Texts on measles are all from the north, and rated low."""
+    measles, place = pl.col("headline").str.contains("(?i)measles"), pl.row_index()
+    return pl.read_csv(demo_file()).with_columns(
+        region=pl.when(measles | (place % 3 == 0)).then(pl.lit("North & co")).otherwise(pl.lit("South")),
+        rating=pl.when(measles).then(1).otherwise(place % 3 + 3),
+    )
+
+
+@pytest.fixture(scope="module")
+def subject(served, rows, tmp_path_factory):
+    home = Workspace(tmp_path_factory.mktemp("report") / "workspace")
+    shutil.copytree(served.workspace, home.root, ignore=shutil.ignore_patterns("prefect*", "logs"))
+    rows.write_csv(file := home.root.with_name("regions.csv"))
+    Project(home.root).ingest(file)
+    with open_registry(home, home.settings()) as registry:
+        return report_on(registry, registry.get(), Request()).subject
 
 
 @pytest.fixture
@@ -33,89 +53,165 @@ def show(window, tmp_path):
 
     yield show
     assert window.errors == []
-    assert set(window.requests) == {(tmp_path / "report.html").as_uri()}
+    assert {url.partition("#")[0] for url in window.requests} == {(tmp_path / "report.html").as_uri()}
+
+
+def scoped(subject, **changes):
+    return replace(subject, scope=replace(subject.scope, **changes))
 
 
 def edited(subject, edits):
-    labels = label(subject.predictor, edits, subject.headlines["text"]).drop("typicality")
-    return replace(subject, edits=edits, headlines=subject.headlines.with_columns(labels))
+    labels = label(subject.predictor, edits, subject.scope.texts["text"]).drop("typicality")
+    return scoped(replace(subject, edits=edits), texts=subject.scope.texts.with_columns(labels))
 
 
 def sections(page):
-    return [section.get_attribute("id") for section in page.locator("section").all()]
+    return page.locator("section:visible").evaluate_all("all => all.map((one) => one.id)")
 
 
 def column(page, name):
-    return [float(cell.get_attribute("data-value")) for cell in page.locator(f"{ROWS} .{name}").all()]
+    return page.locator(f"{ROWS} .{name}").evaluate_all("all => all.map((one) => Number(one.dataset.value))")
 
 
-def test_it_can_be_searched_sorted_and_pointed_at(show, subject):
-    page, topics = show(subject), subject.predictor.topics
-    assert sections(page) == ["changes", "topics", "time", "lineage", "map", "quality"]
-    expect(page.locator("#changes")).to_contain_text(re.compile("volcano|eruption", re.IGNORECASE))
-    assert column(page, "size") == sorted((topic.size for topic in topics), reverse=True)
+def sizes(page):
+    return dict(zip(column(page, "id"), column(page, "size"), strict=True))
 
-    page.get_by_role("searchbox").fill("MÉASLES")
-    found = {topic.id for topic in topics if "measles" in " ".join(topic.words + topic.examples).lower()}
-    assert 0 < len(found) < len(topics)
-    assert set(column(page, "id")) == found
-    expect(page.get_by_role("status")).to_have_text(f"{len(found)} of {len(topics)}")
 
-    other = next(topic for topic in topics if topic.id not in found)
-    page.locator("#time").get_by_role("link", name=other.name).click()
-    expect(page.locator(f"#topic-{other.id}")).to_be_in_viewport()
+def unfold(page):
+    page.locator("details").evaluate_all("all => all.forEach((one) => (one.open = true))")
+    return page
 
-    scores = sorted(topic.npmi for topic in subject.assessment.topics)
-    for expected in scores[::-1], scores:
-        page.get_by_role("button", name="Coherence").click()
-        assert column(page, "coherence") == expected
 
-    page.locator(f'.map g[data-name="{other.name}"] .dot').first.hover()
-    expect(page.locator("#tip b")).to_have_text(other.name)
-    assert page.locator("#tip span").text_content() in subject.headlines.filter(topic=other.id)["text"]
+@widths
+def test_a_reader_picks_a_period_and_a_value_reads_a_topic_and_sends_the_link(show, window, subject, rows, viewport):
+    page = show(subject, viewport=viewport)
+    assert sections(page) == ["happened", "growing", "topics", "columns", "model"]
+    for link in page.locator("nav a").all():
+        expect(link).to_be_in_viewport(ratio=1)
+    for section in "#happened", "#growing":
+        expect(page.locator(f"{section} [data-period]:visible")).to_contain_text(re.compile("(?i)volcan|eruption"))
+    page.locator("[data-story]:visible h3 a").first.click()
+    story = subject.scope.periods[0].trends.stories[0]
+    expect(page.locator("dialog .lead")).to_have_text(f"Its {story.size} headlines, the earliest first.")
+    page.keyboard.press("Escape")
+
+    week = subject.scope.periods[2]
+    page.get_by_label("Period").select_option(label=week.title)
+    page.get_by_label("Only").select_option(label="region: North & co")
+    expect(page.locator("#happened [data-period]:visible")).to_contain_text(week.title)
+    north = rows.filter(region="North & co").select(pl.col("date").str.to_datetime(time_zone="UTC"), "headline")
+    own = subject.scope.texts.filter(week.holds())
+    own = own.join(north, left_on=["published", "text"], right_on=["date", "headline"], how="semi")
+    assert sizes(page) == dict(own["topic"].drop_nulls().value_counts().iter_rows())
+
+    page.locator(f"{ROWS} h3 a").first.click()
+    sent = window.open(page.url, viewport=viewport)
+    expected = own.filter(topic=column(page, "id")[0])["text"]
+    assert sorted(sent.locator("dialog .text").all_text_contents()) == sorted(expected)
+    expect(sent.locator("dialog .lead")).to_contain_text(f"of {week.title} with region: North & co")
+    page.go_back()
+    expect(page.locator("dialog")).to_be_hidden()
+    expect(page.get_by_label("Period")).to_have_value(week.key)
+
+
+@widths
+def test_search_finds_other_spellings_shows_what_matched_and_owns_up_to_a_sample(show, subject, viewport):
+    added = ["The C.D.C. warns two cities", "O\u2019Neill doesn\u2019t run", "Café taxes", "\u6771\u4eac\u5730\u9707"]
+    texts = subject.scope.texts
+    texts = texts.with_columns(texts["text"].scatter(range(4), added))
+    largest = Report(subject).counted[0]
+    page = show(scoped(replace(subject, edits=Edits({largest.id: "Zebras"})), texts=texts), viewport=viewport)
+    for query, marked in {
+        "cdc city": ["C.D.C", "cities"],
+        "o'neill doesnt": ["O\u2019Neill", "doesn\u2019t"],
+        "CAFES tax": ["Café", "taxes"],
+        "\u5730\u9707": [added[3]],
+    }.items():
+        page.get_by_role("searchbox").fill(query)
+        expect(page.locator("#results .list mark")).to_have_text(marked)
+    expect(page.get_by_role("status")).to_contain_text(f"all {len(texts):,} headlines")
+    page.get_by_role("searchbox").fill("zebra")
+    assert column(page, "id") == [largest.id]
+    expect(page.locator(f"{ROWS} mark")).to_have_text(["Zebras"])
+
+    page = show(scoped(subject, room=600_000), viewport=viewport)
+    page.get_by_role("searchbox").fill("measles")
+    expect(page.get_by_role("status")).to_contain_text(re.compile(f"a sample: [\\d,]+ of the {len(texts):,}"))
+
+
+@widths
+def test_edits_hold_everywhere_and_leave_the_other_shares_alone(show, subject, viewport):
+    joined, kept, hidden, other, *_ = Report(subject).counted
+    page = show(edited(subject, Edits({}, {joined.id: kept.id}, frozenset([hidden.id]))), viewport=viewport)
+    assert sizes(page)[kept.id] == kept.size + joined.size
+    names = {" ".join(name.split()) for name in page.locator(f"a[href='#topic={kept.id}']").all_text_contents()}
+    assert len(names) == 1 and names < {kept.name, joined.name}
+    share = f"{other.size / len(subject.scope.texts):.1%}"
+    expect(page.locator(f"[data-topic='{other.id}'] .size small")).to_have_text(share)
+    expect(page.locator("#topics")).to_contain_text("1 hidden topic is left out")
+    assert hidden.id not in sizes(page) and not page.locator(f"a[href='#topic={hidden.id}']").count()
+    expect(unfold(page).locator("#lineage")).to_contain_text(re.compile(f"Joined by hand.*{names.pop()}", re.DOTALL))
+
+    shown = page.locator(f"{ROWS} h3 bdi").all_text_contents()
+    assert sorted(page.locator(".map text:visible").all_text_contents()) == sorted(shown)
+    assert page.locator(".map tspan").first.bounding_box()["height"] >= 10
+
+
+def test_columns_sorting_and_the_map(show, subject):
+    page = unfold(show(subject))
+    measles = subject.scope.texts.filter(pl.col("text").str.contains("(?i)measles"))["name"].mode()[0]
+    expect(page.locator(".values > li", has_text="North & co")).to_contain_text(measles)
+    expect(page.locator(".also", has_text="A lower mean")).to_contain_text(measles)
+    clarity = sorted(topic.clarity for topic in subject.predictor.topics)
+    for expected in clarity[::-1], clarity:
+        page.get_by_role("button", name="Clarity").click()
+        assert column(page, "clarity") == expected
+    page.locator(f'.map g[data-name="{measles}"] .dot').first.hover()
+    expect(page.locator("#tip b")).to_have_text(measles)
+    assert page.locator("#tip span").text_content() in subject.scope.texts.filter(name=measles)["text"]
+    page.locator(".values").get_by_role("link", name="North & co").click()
+    expect(page.locator("#among")).to_contain_text("with region: North & co")
 
 
 def test_it_reads_without_scripts(show, subject):
-    page, largest = show(subject, java_script_enabled=False), Report(subject).topics[0]
+    page, largest = show(subject, java_script_enabled=False), Report(subject).counted[0]
     expect(page.locator(ROWS)).to_have_count(len(subject.predictor.topics))
     expect(page.get_by_role("searchbox")).to_have_count(0)
+    expect(page.locator("[data-story]:visible").first).to_be_visible()
     page.locator(f"{ROWS} summary").first.click()
     expect(page.locator(ROWS).first.get_by_text(largest.examples[-1])).to_be_visible()
-    assert page.locator(".dot title").first.text_content() in subject.headlines["text"]
 
 
 def test_markup_shows_as_typed_and_nothing_overflows_a_phone(show, subject, markup):
-    texts = [*markup, "W" * 200]
+    texts = [*markup, "<!--contents-->", "W" * 200]
     topics = [replace(topic, words=texts + topic.words, examples=texts) for topic in subject.predictor.topics]
     subject = edited(subject, Edits(names={topic.id: text for topic, text in zip(topics, texts, strict=False)}))
+    facet = subject.scope.facets[0]
     subject = replace(
-        subject,
+        scoped(
+            subject,
+            texts=subject.scope.texts.with_columns(text=pl.lit(markup[0])),
+            facets=[replace(facet, name=markup[0], sizes=dict(zip(markup, facet.sizes.values(), strict=False)))],
+            where=markup[0],
+        ),
         predictor=replace(subject.predictor, topics=topics),
-        headlines=subject.headlines.with_columns(text=pl.lit(markup[0])),
         assessment=subject.assessment.model_copy(update={"reference": markup[0], "warnings": markup}),
         intake=Intake(1, 0, 0, {markup[0]: 3}),
     )
-    page = show(subject, viewport={"width": 360, "height": 700}, color_scheme="dark")
+    page = unfold(show(subject, viewport=PHONE, color_scheme="dark"))
     assert set(texts) < set(page.locator(".topics h3 bdi").all_text_contents())
     assert set(texts) < set(page.locator(".heat .label").all_text_contents())
     assert page.locator(ROWS).first.locator(".text").all_text_contents() == texts
     assert page.locator(".dot").first.get_attribute("data-tip") == markup[0]
+    page.locator(".values > li > div a").first.click()
+    page.get_by_role("searchbox").fill("rates")
+    page.locator(f"{ROWS} h3 a").first.click()
+    expect(page.locator("dialog .text").first).to_have_text(markup[0])
     assert page.locator("img, b:text-is('Rates')").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
-def test_edits_hold(show, subject):
-    kept, joined, hidden, *_ = subject.predictor.topics
-    page = show(edited(subject, Edits({kept.id: "Mine"}, {joined.id: kept.id}, frozenset([hidden.id]))))
-    assert len(column(page, "id")) == len(subject.predictor.topics) - 2
-    expect(page.locator(f"#topic-{kept.id}")).to_contain_text(re.compile("Mine.*merged, not scored", re.DOTALL))
-    assert page.locator(f"#topic-{kept.id} .size").get_attribute("data-value") == str(kept.size + joined.size)
-    expect(page.locator("#topics")).to_contain_text("1 hidden topic is left out")
-    assert hidden.name not in page.content()
-    assert joined.name not in page.content()
-
-
-def test_splits_merges_and_labels_show_when_there_are_any(show, subject):
+def test_the_model_comes_last_with_its_lineage_and_a_dated_standing(show, subject):
     first, second, *_ = subject.predictor.topics
     changes = [
         Change(kind="continued", id=first.id, name=first.name),
@@ -123,38 +219,31 @@ def test_splits_merges_and_labels_show_when_there_are_any(show, subject):
         Change(kind="merged", id=900, name="absorbed", other=first.id),
         Change(kind="ended", id=901, name="over and done"),
     ]
-    assert "nmi" not in subject.metrics
-    metrics = {**subject.metrics, "nmi": 0.4321, "purity": 0.87}
-    page = show(replace(subject, lineage=Lineage(parent=1, changes=changes, next_id=902), metrics=metrics))
+    subject = replace(
+        subject,
+        lineage=Lineage(parent=1, changes=changes, next_id=902),
+        metrics={**subject.metrics, "nmi": 0.4321, "purity": 0.87},
+        made=datetime(2025, 5, 4, tzinfo=UTC),
+    )
+    page = unfold(show(subject))
     before, after = page.locator(".regrouping ul").all()
     assert before.locator("li").all_text_contents() == [subject.earlier_names.get(first.id, first.name), "absorbed"]
     assert after.locator("li").all_text_contents() == [first.name, second.name]
+    expect(page.locator(".tally li")).to_have_text(["1 continued", "0 new", "1 split", "1 merged", "1 ended"])
     expect(page.locator("#lineage")).to_contain_text("over and done")
     expect(page.locator(".card", has_text="NMI")).to_contain_text("0.432")
+    expect(page.locator(".verdict")).to_contain_text("On 4 May 2025 it was the champion")
+    page = show(replace(subject, champion=False, promoted=False, verdict="Not promoted: it is worse."))
+    expect(page.locator("header")).to_contain_text("was not the one in use on 4 May 2025")
+    expect(page.locator(".verdict")).to_contain_text("Not promoted: it is worse.")
 
 
-@pytest.mark.parametrize("dates", ["none", "one day", "no headlines"])
-def test_it_leaves_out_what_it_has_nothing_for(show, subject, dates):
-    published = pl.col("published")
-    headlines = {
-        "none": subject.headlines.with_columns(pl.when(False).then(published)),
-        "one day": subject.headlines.with_columns(published.max().dt.truncate("1d") + timedelta(hours=1)),
-        "no headlines": subject.headlines.clear(),
-    }[dates]
-    lineage = subject.lineage.model_copy(update={"parent": None})
-    page = show(replace(subject, headlines=headlines, oldest=None, newest=None, lineage=lineage))
-    assert sections(page) == ["topics", "map", "quality"]
-    assert [link.get_attribute("href") for link in page.locator("nav a").all()] == ["#topics", "#map", "#quality"]
-    assert not re.search(r"\b(None|nan|NMI|Share by)\b", page.locator("body").inner_text())
-
-
-@pytest.mark.parametrize(("champion", "standing"), [(False, "not the champion"), (True, "champion Chosen by hand")])
-def test_a_refused_model_says_so(show, subject, champion, standing):
-    page = show(replace(subject, champion=champion, promoted=False, verdict="Not promoted: it is worse."))
-    assert re.fullmatch(f"{standing}.* Not promoted: it is worse.", page.locator(".verdict").inner_text())
-
-
-def test_every_topic_may_be_hidden(show, subject):
-    page = show(edited(subject, Edits(hidden=frozenset(topic.id for topic in subject.predictor.topics))))
-    expect(page.locator("h1")).to_contain_text("0 topics")
-    assert "map" not in sections(page)
+def test_it_leaves_out_what_it_has_nothing_for(show, subject):
+    bare = scoped(replace(subject, lineage=subject.lineage.model_copy(update={"parent": None})), periods=[], facets=[])
+    undated = scoped(bare, texts=bare.scope.texts.with_columns(pl.when(False).then("published")))
+    hidden = edited(undated, Edits(hidden=frozenset(topic.id for topic in subject.predictor.topics)))
+    for lacking in undated, scoped(bare, texts=bare.scope.texts.clear()), hidden:
+        page = unfold(show(lacking))
+        assert sections(page) == ["topics", "model"]
+        assert page.locator("nav a").all_text_contents() == ["Topics", "The model"]
+        assert not re.search(r"\b(None|nan|NaN|undefined|NMI|Share by)\b", page.locator("body").inner_text())

@@ -1,35 +1,49 @@
 import html
+import json
+import re
 import shutil
 
+import polars as pl
 import pytest
 
 from nqtm.retraining.report import report_on
+from nqtm.store.demo import demo_file
 from nqtm.tracking.champion import promote
 from nqtm.tracking.registry import open_registry
 
 pytestmark = pytest.mark.servers
 
 
-def test_it_writes_the_report_that_the_run_logged(trained_workspace, call, tmp_path):
-    written = call.json("report", "--output", "new folder/out.html")
-    assert (written["output"], written["version"]) == (str(tmp_path / "new folder" / "out.html"), 2)
-    (logged,) = (
-        path.read_bytes()
-        for path in trained_workspace.mlflow.rglob("report.html")
-        if b"nqtm, version 2:" in path.read_bytes()
-    )
-    assert (tmp_path / "new folder" / "out.html").read_bytes() == logged
+def contents(path):
+    return json.loads(re.search('type="application/json">(.*?)</script>', path.read_text(encoding="utf-8"))[1])
+
+
+def test_it_covers_the_stretch_and_the_rows_that_are_asked_for(trained_workspace, call, tmp_path):
+    rows = pl.read_csv(demo_file()).with_columns(desk=pl.format("desk {}", pl.row_index() % 3))
+    rows.write_csv(tmp_path / "desks.csv")
+    call("ingest", "desks.csv")
+    stretch = "--since", "2025-03-10", "--until", "2025-03-23"
+    written = call.json("report", "--output", "new folder/out.html", *stretch, "--where", "desk=desk 1")
+    assert (written["output"], written["version"]) == (str(page := tmp_path / "new folder" / "out.html"), 2)
+    wanted = rows.filter(pl.col("date").is_between(pl.lit("2025-03-10"), pl.lit("2025-03-24")), desk="desk 1")
+    assert sorted(text for text, *_ in contents(page)["texts"]) == sorted(wanted["headline"])
+    assert list(contents(page)["periods"]) == ["all", "2025-03-23", "2025-03-16"]
+    assert "nothing to report" in call.refusal("report", "--until", "2020-01-01")
+    with open_registry(trained_workspace, trained_workspace.settings()) as registry:
+        logged = report_on(registry, registry.get()).html()
+    call("report")
+    assert "desk 1" in (tmp_path / "nqtm-report.html").read_text(encoding="utf-8") and "desk 1" not in logged
 
 
 def test_a_version_that_is_not_the_champion_shows_its_own_topics(trained_workspace, call, tmp_path):
     call("rollback")
     call("report", "--model-version", 2)
     page = html.unescape((tmp_path / "nqtm-report.html").read_text(encoding="utf-8"))
-    assert "no longer the champion" in page
+    assert "was not the one in use on" in page
     with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         report = report_on(registry, registry.get(2))
     assert all(topic.name in page for topic in report.topics)
-    counts = dict(report.subject.headlines["topic"].drop_nulls().value_counts().iter_rows())
+    counts = dict(report.subject.scope.texts["topic"].drop_nulls().value_counts().iter_rows())
     assert counts == {topic.id: topic.size for topic in report.topics if topic.size}
 
 
@@ -49,7 +63,7 @@ def test_a_champion_that_was_chosen_in_mlflow_shows_its_own_headlines(trained_wo
     with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         registry.connection.client.set_registered_model_alias("nqtm", "champion", "1")
         subject = report_on(registry, registry.get()).subject
-    assert len(subject.headlines) == subject.preprocessing.read < subject.intake.stored
+    assert len(subject.scope.texts) == subject.preprocessing.read < subject.intake.stored
 
 
 def test_bad_input_is_refused_and_costs_no_file(trained_workspace, call, tmp_path):

@@ -84,7 +84,7 @@ def assert_all_follow_a_move_back(workspace, uri, tmp_path):
         project.headlines(topic=volcano)
     report = project.report(tmp_path / "report.html")
     page = report.output.read_text(encoding="utf-8")
-    assert report.version == 1 and "Money" in page and f'topic-{volcano}"' not in page and f'topic-{bank}"' in page
+    assert report.version == 1 and "Money" in page and f'topic={volcano}"' not in page and f'topic={bank}"' in page
 
     outcome = project.run(seed=1)
     assert (outcome.status, outcome.version, outcome.champion, outcome.held) == ("kept", 3, 1, True)

@@ -82,7 +82,7 @@ function drawResults(picked, query) {
   const ids = [...topics.keys()].filter((id) => hits.has(id) || named(id)).sort((a, b) => size(b) - size(a));
   const among = picked.texts.length < picked.total ? `a sample: ${whole(picked.texts.length)} of the` : "all";
   one(".lead", results).textContent =
-    `${counted(found.length)} and ${counted(ids.length, "topic")} match. Searched were the topics' names and words, ` +
+    `${counted(found.length)} and ${counted(ids.length, "topic")} match. The search covers the topics' names and words, ` +
     `and ${among} ${counted(picked.total)}${picked.words}.`;
   const chip = (id) => make("li", {}, topicLink(id, query), make("small", {}, ` ${size(id) ? whole(size(id)) : "by its name or words"}`));
   one(".chips", results).replaceChildren(...ids.slice(0, 12).map(chip));

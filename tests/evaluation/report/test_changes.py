@@ -29,14 +29,21 @@ def ties(descent):
 
 
 def test_topics_that_splits_and_merges_tie_together_are_one_regrouping():
-    assert ties(descent_of(LINEAGE, {1: "as it was"}, Edits())) == {
+    assert ties(descent_of(LINEAGE, {1: "as it was"}, Edits(), {})) == {
         frozenset({("t0", "continued", "t0"), ("t0", "split", "t10"), ("t3", "merged", "t0"), ("t3", "split", "t11")}),
         frozenset({("as it was", "continued", "t1"), ("t4", "merged", "t1")}),
     }
 
 
 def test_edits_rename_hide_and_heal():
-    descent = descent_of(LINEAGE, {1: "as it was"}, Edits({1: "Mine"}, {10: 0, 12: 2}, frozenset([3, 5])))
+    descent = descent_of(LINEAGE, {1: "as it was"}, Edits({1: "Mine"}, {10: 0, 12: 2}, frozenset([3, 5])), {})
     assert ties(descent) == {frozenset({("Mine", "continued", "Mine"), ("t4", "merged", "Mine")})}
     assert (descent.new, descent.ended, [node.id for node in descent.split]) == ([], [], [11])
-    assert descent.gathered == descent.split and descent_of(LINEAGE, {}, Edits()).gathered == []
+    assert descent.undrawn("split") == descent.split and descent_of(LINEAGE, {}, Edits(), {}).undrawn("split") == []
+
+
+def test_a_merged_topic_has_its_shown_name_on_both_sides_and_every_counted_one_is_listed():
+    descent = descent_of(LINEAGE, {1: "as it was"}, Edits(merged={2: 1}, hidden=frozenset([0])), {1: "t2"})
+    assert frozenset({("t2", "continued", "t2"), ("t4", "merged", "t2")}) in ties(descent)
+    assert [node.id for node in descent.merged] == [3, 4]
+    assert [node.id for node in descent.undrawn("merged")] == [3]
