@@ -562,7 +562,7 @@ class Project:
         if Store(self._workspace).scan().head(1).collect().is_empty():
             raise InputError(f"The workspace {self.workspace} has no texts yet: add some with `nqtm ingest`.")
         current = assign_new_texts(self._workspace, settings)
-        return current and Assigner(self._workspace, current.folder)
+        return Assigner(self._workspace, current.folder) if current else None
 
     def _assigner(self, model: Path) -> Assigner:
         current = assign_new_texts(self._workspace, self.settings())

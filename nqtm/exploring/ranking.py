@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nqtm.inference.encoder import Floats, unit
 from nqtm.inference.predictor import Predictor
-from nqtm.inference.tokenizer import Tokenizer, bare, marks
+from nqtm.inference.tokenizer import Tokenizer, Tokens, bare, marks
 from nqtm.inference.vectors import vectors_of
 
 MEANING = 0.7  # of the score. The rest is BM25, as a share of what a text with all the query's words gets.
@@ -16,6 +16,7 @@ MEANING_ELSEWHERE = 0.3  # The vectors are of English, and say little about othe
 FEEDBACK, BEST = 1 / 3, 5  # So much of the final score is likeness to so many of the best texts.
 # A text is found if it has this share of the query's words, by their rarity, or this cosine to it.
 LEAST_WORDS, LEAST_MEANING, LEAST_MEANING_OF_UNKNOWN = 0.35, 0.3, 0.6
+LIKE_BEST = 0.4  # Half that cosine is enough for a text that has this one to the best texts.
 _K1, _B = 1.2, 0.75
 _CHUNK = 20_000
 _FEW = 20  # The mean of fewer texts than this tells little of what is usual.
@@ -36,8 +37,9 @@ class Ranker:
     def __init__(self, texts: pl.Series, model: Predictor | None = None) -> None:
         self.tokenizer = Tokenizer()
         self.terms = model.vectorizer.forms if model else {}
-        self.meaning = MEANING_ELSEWHERE if model and model.encoder.w0 is None else MEANING
         tokens = self.tokenizer.tokenize(texts)
+        english = (model is not None and model.encoder.w0 is not None) or _is_english(tokens)
+        self.meaning = MEANING if english else MEANING_ELSEWHERE
         self.forms, self.matrix = bare(tokens.forms), tokens.matrix(np.float32)
         self.keys = pl.Series(map(self.key, self.forms.to_list()), dtype=pl.String)
         self.saturation = _K1 * (1 - _B + _B * tokens.lengths / max(tokens.lengths.sum() / max(len(texts), 1), 1))
@@ -47,8 +49,8 @@ class Ranker:
             sums = self.matrix[start : start + _CHUNK] @ self.vectors
             self.lengths[start : start + _CHUNK] = np.sqrt(np.einsum("ij,ij->i", sums, sums))
             total += unit(sums).sum(0)
-        self.centre = total / (len(texts) + _FEW)
-        self.spread = np.sqrt(np.maximum(1 - 2 * self._along(self.centre) + self.centre @ self.centre, 1e-6))
+        self.centre: Floats = total / np.float32(len(texts) + _FEW)
+        self.spread: Floats = np.sqrt(np.maximum(1 - 2 * self._along(self.centre) + self.centre @ self.centre, 1e-6))
 
     def key(self, form: str) -> str:
         """The same for all forms of a word that the model knows, and for any other word and its plural."""
@@ -72,6 +74,7 @@ class Ranker:
             best = found[np.argpartition(-scores[found], BEST)[:BEST]]
             near = self._cosines(unit(self._centred(self.matrix[best] @ self.vectors).sum(0, keepdims=True))[0])
             scores += FEEDBACK * weight / MEANING * (near - scores)
+            found = np.union1d(found, np.flatnonzero((near * weight / MEANING >= LIKE_BEST) & (likeness >= least / 2)))
         scores[(likeness > 0.9999) & (covered > 0.9999)] = 1  # The query itself.
         found = found[np.argsort(-scores[found], kind="stable")]
         return Ranked(found, scores[found].clip(0, 1).astype(np.float32), matched)
@@ -101,3 +104,10 @@ class Ranker:
         """To each text's direction from the centre, without ever holding all their vectors."""
         cosines: Floats = (self._along(direction) - self.centre @ direction) / self.spread * (self.lengths > 0)
         return cosines
+
+
+def _is_english(tokens: Tokens) -> bool:
+    from nqtm.text.languages import detect_languages  # Only now, since it brings NLTK.
+
+    shares = detect_languages(tokens, [])
+    return not shares or shares.get("en", 0) >= 0.5

@@ -64,7 +64,7 @@ def search_topics(topics: Sequence[Topic], rows: pl.LazyFrame, query: str, assig
     found = {}
     for topic in topics:
         own = hits.filter(topic=topic.id)
-        share = own["weight"].sum() / (hits["weight"].sum() or 1)
+        share = float(own["weight"].sum()) / float(hits["weight"].sum() or 1)
         said = {text: keys(text) & asked for text in (topic.name, *topic.words)}
         literal = [text for text in said if f" {query.strip().casefold()}" in f" {text.casefold()}"]
         if literal or share >= LEAST_SHARE or (asked and asked <= set().union(*said.values())):

@@ -99,7 +99,7 @@ def _digest(trends: "Trends", markup: Markup, most_stories: int, most_topics: in
 
 
 def _by_value(trends: "Trends", most: int, markup: Markup) -> Iterator[str]:
-    still, few = [], []
+    still, few = list[str](), list[str]()
     for one in trends.per:
         name = markup.escape(_short(source_name(one.value) if trends.column == "source" else one.value) or "(blank)")
         if movements := [*one.new, *one.rising, *one.fading][:most]:

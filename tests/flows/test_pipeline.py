@@ -99,12 +99,17 @@ def test_damaged_cache_files_are_computed_again(trained_workspace):
 
 def test_labels_add_scores_and_never_change_the_model(new_workspace, news, tmp_path):
     table = pl.read_csv(news["late"]).with_columns(kind=pl.col("headline").str.contains("(?i)volcan|lava|ash "))
-    table.write_csv(tmp_path / "labelled.csv")
+    table.with_columns(private_desk=pl.format("Confidential{}", "kind")).write_csv(tmp_path / "labelled.csv")
     plain = run(new_workspace, tmp_path / "labelled.csv", topics=6)[0].result()
     labelled = run(new_workspace, tmp_path / "labelled.csv", label_column="kind")[0].result()
     assert "nmi" not in plain.metrics
     assert labelled.version == 1
     assert labelled.metrics["nmi"] > 0.1 and labelled.metrics["purity"] > 0.8
+    # Nor do the user's columns reach MLflow, in its database or in any artifact.
+    assert Store(new_workspace).with_columns().collect()["column:private_desk"].n_unique() == 2
+    logged = {path.name: path.read_bytes() for path in new_workspace.mlflow.rglob("*") if path.is_file()}
+    assert {"mlflow.db", "report.html"} <= logged.keys()
+    assert [name for name, content in logged.items() if b"Confidential" in content or b"private_desk" in content] == []
 
 
 @pytest.mark.parametrize(
