@@ -109,5 +109,4 @@ class Ranker:
 def _is_english(tokens: Tokens) -> bool:
     from nqtm.text.languages import detect_languages  # Only now, since it brings NLTK.
 
-    shares = detect_languages(tokens, [])
-    return not shares or shares.get("en", 0) >= 0.5
+    return not len(tokens.forms) or detect_languages(tokens, []).shares.get("en", 0) >= 0.5
