@@ -53,7 +53,7 @@ def brief(
         trends = find_trends(texts, by, stretch, counter, noun)
         notes = list(_model_notes(model, texts, stretch, trends))
     else:
-        nothing = {"topic": pl.lit(None, pl.Int64), "name": pl.lit(None, pl.String), "confidence": 0.0}
+        nothing = {"topic": pl.lit(None, pl.Int64), "name": pl.lit(None, pl.String), "confidence": pl.lit(0.0)}
         trends = find_trends(texts.with_columns(**nothing), by, stretch, noun=noun)
         notes = ["No topics have been trained yet, so nothing is said of what grew or shrank."]
     if undated:

@@ -55,7 +55,8 @@ class Sample:
         marks: Marks = before >= USUAL_GAP
         if nearest:
             marks = np.where(marks.sum(1, keepdims=True) >= USUAL_LEAST, marks, np.abs(before) >= nearest)
-        return marks & (marks.sum(1, keepdims=True) >= USUAL_LEAST)
+        marks &= marks.sum(1, keepdims=True) >= USUAL_LEAST
+        return marks
 
     def nearest(self, vectors: Vectors, days: Days) -> Floats:
         """Each text's likeness to the closest of those that are usual for it, or NaN."""

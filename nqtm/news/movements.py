@@ -150,7 +150,7 @@ def _moved(counts: Counts, needed: Counts) -> list[int]:
     """
     overall = _shift(counts, counts.sum(1))
     waiting, rest = (overall.direction != 0) & (overall.chance < needed), np.ones(len(needed), bool)
-    moved = []
+    moved: list[int] = []
     while True:
         shift = _shift(counts * rest, counts[:, rest].sum(1))
         passing = np.flatnonzero(waiting & rest & (shift.direction == overall.direction) & (shift.chance < needed))
