@@ -40,7 +40,7 @@ def surge_of(
     formulaic = np.bincount(groups, own_word) < FORMULAIC * usual.mean() * np.bincount(groups)
 
     def common_word(rows: NDArray[np.bool_]) -> float:
-        shares = now[np.flatnonzero(rows)].mean(0)
+        shares = now[np.flatnonzero(rows)].sum(0) / rows.sum()
         return float(shares[shares > UNHEARD * before.mean(0)].max(initial=0))
 
     if "source" not in texts.columns:

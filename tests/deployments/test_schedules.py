@@ -113,7 +113,7 @@ def test_two_scheduled_retrainings_take_in_new_headlines_and_keep_a_name(new_wor
     )
     (named,) = (topic for topic in call.json("topics") if topic["name"] == "Outbreak")
     assert named["id"] == measles["id"] and "measles" in " ".join(named["words"])
-    assert re.search(rf"\*New\*\n• .*\n.*<{site.url}/\d+\|", site.messages[1])
+    assert re.search(rf"\n• .* \(new\): .*\n.*<{site.url}/\d+\|", site.messages[1])
     assert not any(b"s3cr3t" in log.read_bytes() for log in new_workspace.logs.iterdir())
 
 

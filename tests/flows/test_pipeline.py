@@ -55,7 +55,7 @@ def test_each_change_reuses_the_stages_before_it(new_workspace, news, oracles):
     state, tasks = run(new_workspace, news["late"])
     again = state.result()
     assert (again.status, again.version, again.run_id, again.metrics) == ("nothing-new", 1, first.run_id, first.metrics)
-    assert "train" not in tasks
+    assert "train" not in tasks and "stories" in cached(tasks)
 
     state, tasks = run(new_workspace, reference=str(news["early"]))
     rescored = state.result()

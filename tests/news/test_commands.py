@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from nqtm import Project
 from nqtm.base.options import ReadOptions
+from nqtm.news.membership import members
 from nqtm.store.ingest import ingest
 from nqtm.workspace import Workspace
 
@@ -57,19 +57,19 @@ def test_alerts_are_off_by_default_and_a_webhook_that_is_down_fails_no_ingest(st
 
 
 @pytest.mark.servers
-def test_a_poll_gives_topics_and_stories_and_alerts_once(trained_workspace, in_process, stream, hook, monkeypatch):
-    from nqtm.flows.polling import poll
+def test_a_poll_follows_the_alias_and_gives_topics_and_stories(trained_workspace, in_process, stream, hook):
+    from mlflow import MlflowClient
 
-    assert any(trained_workspace.stories.glob("*.parquet"))  # From its runs.
-    project = Project(trained_workspace.root)
-    project.add_sources(stream.write(stream.event("ferry", 42.5, 40, hours=1)))
-    trained_workspace.save_settings(alerts="on", webhook=hook.url.get_secret_value())
+    from nqtm.flows.polling import poll
+    from nqtm.tracking.connection import open_database
+
+    before = members(trained_workspace).height
+    assert before  # From its runs.
+    MlflowClient(uri := open_database(trained_workspace), uri).set_registered_model_alias("nqtm", "champion", "1")
+    feed = stream.write(stream.event("ferry", 42.5, 40, hours=1))
+    trained_workspace.save_settings(sources=[feed], alerts="on", webhook=hook.url.get_secret_value())
     poll(str(trained_workspace.root))
-    assert pl.read_parquet(trained_workspace.assignments).height == len(
-        pl.read_parquet(trained_workspace.store / "headlines-*.parquet")
-    )
-    assert sum("40 " in message for message in hook.messages) == 1
-    sent = len(hook.messages)
-    monkeypatch.setattr("nqtm.news.membership.update_stories", None)  # The task is cached.
-    poll(str(trained_workspace.root))
-    assert len(hook.messages) == sent
+    stored = pl.read_parquet(trained_workspace.store / "headlines-*.parquet").height
+    assert pl.read_parquet(trained_workspace.assignments)["version"].to_list() == [1] * stored
+    assert members(trained_workspace).height == before + 40
+    assert sum("40 headlines" in message for message in hook.messages) == 1

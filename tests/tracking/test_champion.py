@@ -7,13 +7,11 @@ import sys
 from datetime import UTC, datetime
 
 import mlflow
-import polars as pl
 import pytest
 from mlflow import MlflowClient
 
 from nqtm import InputError, Project, ServiceError, UncheckedWarning
 from nqtm.deployments.service import Endpoint, Service
-from nqtm.flows.polling import poll
 from nqtm.tracking.champion import moved_to
 from nqtm.tracking.connection import connect, open_database
 from nqtm.tracking.provenance import Provenance, Version
@@ -116,13 +114,6 @@ def test_all_follow_the_alias_on_a_server_and_reads_outlast_it(
     trained_workspace.save_settings(model_name="other")
     with pytest.raises(ServiceError, match="does not answer"):
         project.topics()
-
-
-@servers
-def test_a_poll_follows_the_alias(trained_workspace, in_process):
-    move_alias(open_database(trained_workspace), 1)
-    poll(str(trained_workspace.root))
-    assert set(pl.read_parquet(trained_workspace.assignments)["version"]) == {1}
 
 
 @servers
