@@ -53,18 +53,17 @@ def test_conditions_and_refusals(shared, truth, call, tmp_path):
 
 
 def test_the_second_topic_is_the_next_best_that_is_shown(project):
+    table = project.export()  # The release's workspace has 2 merged into 1, and 3 hidden.
+    assert not {2, 3} & set(table["second_topic"]) and not (table["topic"] == table["second_topic"]).any()
+    assert table["second_topic"].is_null().equals(table["topic"].is_null(), check_names=False)
+    project.merge([2], undo=True)
+    project.hide(3, undo=True)
     table = project.export()
     predictor = Predictor.load(next(Workspace(project.workspace).champion.glob("*/topics.json")).parent)
     order = np.argsort(-predictor.distributions(table["text"]), axis=1, kind="stable")
     best, second = np.array([topic.id for topic in predictor.topics])[order[:, :2].T]
     # An old row keeps the topic that an earlier version gave it.
     assert table["second_topic"].to_list() == np.where(table["topic"].to_numpy() == best, second, best).tolist()
-    first, merged, hidden = (topic.id for topic in predictor.topics[:3])
-    project.merge([first, merged])
-    project.hide(hidden)
-    table = project.export()
-    assert not {merged, hidden} & set(table["second_topic"]) and not (table["topic"] == table["second_topic"]).any()
-    assert table["second_topic"].is_null().equals(table["topic"].is_null(), check_names=False)
 
 
 def test_texts_stay_text_and_no_column_is_lost(tmp_path):
