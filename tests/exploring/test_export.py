@@ -58,7 +58,7 @@ def test_the_second_topic_is_the_next_best_that_is_shown(project):
     assert table["second_topic"].is_null().equals(table["topic"].is_null(), check_names=False)
     project.merge([2], undo=True)
     project.hide(3, undo=True)
-    table = project.export()
+    table = project.export().drop_nulls("topic")
     predictor = Predictor.load(next(Workspace(project.workspace).champion.glob("*/topics.json")).parent)
     order = np.argsort(-predictor.distributions(table["text"]), axis=1, kind="stable")
     best, second = np.array([topic.id for topic in predictor.topics])[order[:, :2].T]
