@@ -102,8 +102,8 @@ class Ranker:
 
     def _cosines(self, direction: Floats) -> Floats:
         """To each text's direction from the centre, without ever holding all their vectors."""
-        cosines: Floats = (self._along(direction) - self.centre @ direction) / self.spread * (self.lengths > 0)
-        return cosines
+        cosines = (self._along(direction) - self.centre @ direction) / self.spread * (self.lengths > 0)
+        return cosines.astype(np.float32, copy=False)
 
 
 def _is_english(tokens: Tokens) -> bool:
