@@ -63,13 +63,12 @@ def test_a_poll_follows_the_alias_and_gives_topics_and_stories(trained_workspace
     from nqtm.flows.polling import poll
     from nqtm.tracking.connection import open_database
 
-    before = members(trained_workspace).height
-    assert before  # From its runs.
+    assert members(trained_workspace).height  # From its runs.
     MlflowClient(uri := open_database(trained_workspace), uri).set_registered_model_alias("nqtm", "champion", "1")
     feed = stream.write(stream.event("ferry", 42.5, 40, hours=1))
     trained_workspace.save_settings(sources=[feed], alerts="on", webhook=hook.url.get_secret_value())
     poll(str(trained_workspace.root))
     stored = pl.read_parquet(trained_workspace.store / "headlines-*.parquet").height
     assert pl.read_parquet(trained_workspace.assignments)["version"].to_list() == [1] * stored
-    assert members(trained_workspace).height == before + 40
+    assert members(trained_workspace).sort("time")["story"].rle().struct["len"][-1] == 40
     assert sum("40 headlines" in message for message in hook.messages) == 1
