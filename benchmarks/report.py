@@ -1,25 +1,17 @@
-"""The report's size and the time to make it: `python benchmarks/report.py WORKSPACE`.
+"""The report's size and the time to make it, for the UCI News Aggregator's 422k headlines and 100 topics.
 
-If the workspace has no model yet, one with 100 topics is trained on the UCI News Aggregator's 422k headlines.
+`python benchmarks/report.py WORKSPACE` measures a workspace that has a model already.
 """
 
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
 from corpora import UCI_422K
 
-from nqtm.evaluation.report.page import Report
-from nqtm.inference.edits import label
-from nqtm.retraining.report import report_on
-from nqtm.tracking.location import has_store
-from nqtm.tracking.registry import open_registry
-from nqtm.workspace import Workspace
-
-REPEATS = 3
+from tables import print_table
 
 
 def command(workspace: Path, *arguments: object) -> float:
@@ -29,30 +21,19 @@ def command(workspace: Path, *arguments: object) -> float:
     return perf_counter() - start
 
 
-def main(workspace: Path) -> None:
-    if not has_store(Workspace.find(workspace)):
-        command(workspace, "run", UCI_422K.path, "--topics", 100)
-    with open_registry(home := Workspace.find(workspace), home.settings()) as registry:
-        start = perf_counter()
-        report = report_on(registry, registry.get())
-        page = report.html()
-        champion = perf_counter() - start
-
-    subject, start = report.subject, perf_counter()
-    labels = label(subject.predictor, subject.edits, subject.headlines["text"]).drop("typicality")
-    Report(replace(subject, headlines=subject.headlines.with_columns(labels))).html()
-    other = perf_counter() - start
-
-    with TemporaryDirectory() as scratch:
-        whole = min(command(workspace, "report", "--output", Path(scratch) / "report.html") for _ in range(REPEATS))
-    floor = min(command(workspace, "versions") for _ in range(REPEATS))
-    print(f"{len(subject.headlines):,} headlines, {len(report.topics)} topics: {len(page.encode()) / 1e6:.2f} MB\n")
-    print("| Work | Seconds |\n|---|---|")
-    print(f"| Making the champion's report | {champion:.1f} |")
-    print(f"| Making another version's, which must assign every headline first | {other:.1f} |")
-    print(f"| `nqtm report`, from start to end | {whole:.1f} |")
-    print(f"| `nqtm versions`, which is nearly all start-up | {floor:.1f} |")
+def rows(workspace: Path, output: Path):
+    for work, arguments in {
+        "the first `nqtm report`, which also finds past weeks' stories": ["report", "--output", output],
+        "a later one": ["report", "--output", output],
+        "`nqtm versions`, which is nearly all start-up": ["versions"],
+    }.items():
+        seconds = command(workspace, *arguments)
+        yield work, f"{seconds:.0f} s", f"{output.stat().st_size / 1e6:.1f} MB" * ("report" in arguments)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    with TemporaryDirectory() as scratch:
+        workspace = Path(sys.argv[1]) if sys.argv[1:] else Path(scratch) / "workspace"
+        if not sys.argv[1:]:
+            command(workspace, "run", UCI_422K.path, "--topics", 100)
+        print_table("The report", ["Work", "Time", "Size"], rows(workspace, Path(scratch) / "report.html"))

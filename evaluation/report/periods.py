@@ -47,7 +47,7 @@ def periods_of(times: pl.Series, end: datetime, start: datetime | None) -> list[
 
     def period(stretch: Stretch, key: str, *, is_month: bool = False) -> Period:
         cover = cover_of(times, stretch)
-        days = days_in_words(cover.first_day, stretch.last_day, year=True)
+        days = days_in_words(max(cover.first_day, first.date()), stretch.last_day, year=True)
         return Period(key, f"{stretch.start:%B %Y}" if is_month else days, stretch, cover.texts, is_month)
 
     found = [period(stretch, f"{stretch.last_day}") for stretch in steps]

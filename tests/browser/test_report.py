@@ -89,7 +89,7 @@ def test_a_reader_picks_a_period_and_a_value_reads_a_topic_and_sends_the_link(sh
     for link in page.locator("nav a").all():
         expect(link).to_be_in_viewport(ratio=1)
     for section in "#happened", "#growing":
-        expect(page.locator(f"{section} [data-period]:visible")).to_contain_text(re.compile("(?i)volcan|eruption"))
+        expect(page.locator(f"{section} [data-period]:visible")).to_contain_text(re.compile("[Vv]olcan|eruption"))
     page.locator("[data-story]:visible h3 a").first.click()
     story = subject.scope.periods[0].trends.stories[0]
     expect(page.locator("dialog .lead")).to_have_text(f"Its {story.size} headlines, the earliest first.")

@@ -28,7 +28,7 @@ def made_up(size, days, text="a text"):
     ("days", "titles"),
     [
         (1.5, ["29 to 30 June 2024", "29 June 2024"]),
-        (15, ["23 to 30 June 2024", "16 to 23 June 2024", "9 to 16 June 2024"]),
+        (15, ["23 to 30 June 2024", "16 to 23 June 2024", "15 to 16 June 2024"]),
         (100, ["2 to 9 June 2024", "June 2024", "May 2024", "April 2024", "March 2024"]),
     ],
 )
