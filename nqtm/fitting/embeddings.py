@@ -99,7 +99,7 @@ class Embedder:
                 f"The embedding model {self.model!r} cannot be loaded ({cause}): "
                 "check its name and the network, or give the folder of a sentence-transformers model."
             ) from error
-        if (transformer.max_seq_length or 0) > MOST_TOKENS and math.isfinite(transformer.max_seq_length):
+        if MOST_TOKENS < (transformer.max_seq_length or 0) < math.inf:
             transformer.max_seq_length = MOST_TOKENS  # A static model has no limit, and takes none.
         return transformer
 

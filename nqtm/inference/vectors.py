@@ -88,5 +88,5 @@ def _load() -> _Pieces:
     if hashlib.sha256(table[::500].tobytes()).hexdigest()[:16] != _FINGERPRINT:
         raise ValueError("This wordllama has other vectors than nqtm's models: run pip install 'wordllama>=0.4,<0.5'.")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizers" / "l2_supercat_tokenizer_config.json"))
-    opens = np.array([tokenizer.id_to_token(piece).startswith("▁") for piece in range(len(table))])
+    opens = np.array([str(tokenizer.id_to_token(piece)).startswith("▁") for piece in range(len(table))])
     return _Pieces(tokenizer, table, opens)
