@@ -94,7 +94,7 @@ def choose_base(times: pl.Series, stretch: Stretch, *, by_month: bool) -> tuple[
     elif base is not earlier[0]:
         skipped = earlier[0]
         why = {"gap": "has no {texts}", "thin": f"has too few {{texts}} ({skipped.texts:,})"}
-        fault = why.get(str(marks[0]), f"has {{texts}} for only a part of it ({skipped.texts:,})")
+        fault = why.get(str(marks[0]), f"has {{texts}} on only {skipped.days} of its days")
         then = f"the comparison is with {_in_words(base)}" if base else "nothing is compared"
         notes.append(f"The time just before, {_in_words(skipped)}, {fault}, so {then}.")
     return own, base, notes

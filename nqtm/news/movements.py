@@ -89,14 +89,14 @@ def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> tuple[list[Mov
     telling &= np.maximum(by_word.share, by_word.before) >= 2 * np.minimum(by_word.share, by_word.before)
 
     overall = _shift(counts, counts.sum(1))
-    movements = []
+    peaks, movements = _peak_shares(earlier), []
     for place in _moved(counts, np.where(telling.any(1), ALONE, CHANCE / len(ids))):
         topic, share, before = int(ids[place]), overall.share[place], overall.before[place]
         if topic < 0:
             continue
         rows = np.flatnonzero((topics == place) & (recent == (share > before)))
         best = np.argsort(-np.abs(gains[place]) * telling[place], kind="stable")[: min(WORDS, telling[place].sum())]
-        ever = max(before, (earlier["topic"] == topic).sum() / len(earlier))
+        ever = max(before, peaks.get(topic, 0))
         # A model must put old texts somewhere, so a new subject's topic may seem to have a past. Its words have none.
         unheard = np.flatnonzero(telling[place] & (by_word.share >= 2 * NEW_FACTOR * np.maximum(by_word.before, past)))
         new = share >= NEW_FACTOR * ever or (
@@ -122,6 +122,17 @@ def find_movements(texts: pl.DataFrame, earlier: pl.DataFrame) -> tuple[list[Mov
         sorted(movements, key=lambda movement: (-abs(movement.share - movement.share_before), movement.id)),
         [RisingWord(word=words[at], share=by_word.share[at], share_before=by_word.before[at]) for at in risen],
     )
+
+
+def _peak_shares(texts: pl.DataFrame) -> dict[int, float]:
+    """Each topic's largest share of a week: a subject that had its week a month ago is not new, however rare since.
+
+    A thin week counts as one of the usual size, so that a few texts make no peak.
+    """
+    weeks = texts.select("topic", week=pl.col("published").dt.truncate("1w")).with_columns(size=pl.len().over("week"))
+    share = pl.col("len") / pl.max_horizontal("size", pl.lit(weeks["size"].median()))
+    counts = weeks.drop_nulls("topic").group_by("topic", "week", "size").len()
+    return dict(counts.group_by("topic").agg(share.max()).iter_rows())
 
 
 def _marks(columns: NDArray[np.int64], width: int) -> "scipy.sparse.csr_array":

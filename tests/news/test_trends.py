@@ -120,7 +120,8 @@ def test_a_month_is_compared_with_the_month_before():
 
 
 def test_a_topic_that_comes_back_is_rising_and_not_new():
-    assert moved(trends(week(0, {0: 700, 1: 140}) + week(1, {0: 700}) + week(2, {0: 700, 1: 140}))) == {1: "rising"}
+    quiet = [row for number in range(1, 12) for row in week(number, {0: 210})]
+    assert moved(trends(week(0, {0: 210, 1: 42}) + quiet + week(12, {0: 210, 1: 42}))) == {1: "rising"}
 
 
 def test_a_few_headlines_more_or_less_are_no_movement():
