@@ -32,7 +32,7 @@ def bm25(texts, stem):
 def split(name):
     """The stored texts, and the queries. Banking77 has its own; any other corpus gives up a random thousand."""
     table = pl.DataFrame(dict(zip(("text", "label"), CASES[name].read(), strict=True)))
-    table = table.unique("text", keep="first", maintain_order=True)
+    table = table.drop_nulls().unique("text", keep="first", maintain_order=True)
     if name == "banking77":
         return table, pl.read_csv(data() / "benchmarks/banking77_test.csv", infer_schema=False)
     table = table.sample(fraction=1, shuffle=True, seed=0)
