@@ -46,7 +46,7 @@ def surge_of(
     if "source" not in texts.columns:
         return Surge(formulaic=formulaic[groups].mean(), common_word=common_word(np.ones(size, bool)))
     # A file without dates carries on no other, however well the time of its ingest would fit.
-    stream = pl.when(pl.col("published").is_null()).then("source").otherwise("stream")
+    stream = pl.when(pl.col("published").is_null()).then(pl.format("undated {}", "source")).otherwise("stream")
     texts = with_sources(texts).with_columns(stream=stream, hour=pl.col("published").dt.truncate("1h"))
     block, earlier = texts.filter(surging), texts.filter(seen)
     strangers = (~texts["stream"].is_in(earlier["stream"].implode())).to_numpy()[ours]
