@@ -6,7 +6,7 @@ import polars as pl
 
 from nqtm.sources.column_names import has_word
 from nqtm.sources.dates import MOMENT
-from nqtm.sources.table import MISSING, as_text
+from nqtm.sources.table import MISSING, as_text, normalized
 
 LIST = pl.List(pl.String)
 SEPARATOR = "; "
@@ -41,7 +41,7 @@ def typed(column: pl.Series, decimal_commas: bool = False) -> pl.Series:
         return _tidy(cells)
     if dtype in (pl.Boolean, pl.Date):
         return cells
-    cells = as_text(cells)
+    cells = normalized(as_text(cells), "NFC")  # An accent may be stored with its letter or after it.
     if has_word(column.name, "version ver release build zip postcode postal"):
         return cells
     # Most columns of words show in their first cells that they are nothing else.
@@ -55,7 +55,9 @@ def typed(column: pl.Series, decimal_commas: bool = False) -> pl.Series:
 
 def _parsed(cells: pl.Series, decimal_commas: bool, only_form: bool = False) -> pl.Series | None:
     """None if they are text. "N/A" and the like are then values, and otherwise blanks."""
-    cells = cells.set(cells.str.contains(MISSING), None)
+    cells = normalized(cells.set(cells.str.contains(MISSING), None)).str.replace("^\u2212", "-")
+    spaced = cells.str.contains(r"^-?[1-9]\d{0,2}( \d{3}){1,2}([.,]\d+)?$")  # More groups make a telephone number.
+    cells = pl.select(pl.when(spaced).then(cells.str.replace_all(" ", "")).otherwise(cells)).to_series()
 
     def all_are(pattern: str) -> bool:
         return cells.str.contains(f"^(?:{pattern})$").all()

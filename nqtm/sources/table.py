@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -75,10 +75,10 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
-def normalized(cells: pl.Series) -> pl.Series:
-    """Strings in Unicode's form NFKC. It is slow, and changes nothing in ASCII."""
+def normalized(cells: pl.Series, form: Literal["NFC", "NFKC"] = "NFKC") -> pl.Series:
+    """Strings in one of Unicode's forms. It is slow, and changes nothing in ASCII."""
     others = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
-    return cells.clone().scatter(others, cells.gather(others).str.normalize("NFKC"))
+    return cells.clone().scatter(others, cells.gather(others).str.normalize(form))
 
 
 def sample(column: pl.Series, size: int = 200) -> list[str]:

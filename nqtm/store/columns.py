@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -130,7 +131,7 @@ class Columns:
         values = column.values(self.rows)["value"]
         found = values.filter(values == given)
         if found.is_empty():
-            found = values.filter(values.str.to_lowercase() == given.lower())
+            found = values.filter(values.str.to_lowercase() == unicodedata.normalize("NFC", given).lower())
         if found.is_empty() and column.stored == "source":
             found = values.filter(values.is_in(self._sources(given, values)))
         if column.dtype.is_numeric() or column.dtype.is_temporal():
