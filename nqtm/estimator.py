@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -20,6 +20,7 @@ from nqtm.base.records import records_html
 from nqtm.errors import InputError
 from nqtm.fitting.embeddings import Embedder, lasting_sample
 from nqtm.fitting.persistence import DECODER_ARRAYS, SavedModel, reading_model, write_model
+from nqtm.fitting.subjects import Subject, given_subjects, guided, not_borne_out, own_words
 from nqtm.inference.encoder import Floats
 from nqtm.inference.predictor import Predictor, Topic, inputs_of
 from nqtm.inference.texts import as_texts
@@ -61,12 +62,15 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         `predict` gives no topic to a text that is less typical than this share of the training texts, such as 0.05.
     keep_words : sequence of str
         Words that are never stop words, such as "why".
+    subjects : dict from str to list of str, list of str, or None
+        Topics that you name beforehand, each with words or example texts if you have any. They are the first topics,
+        and count among `n_topics`. The others are discovered in the texts that are left.
 
     Attributes
     ----------
     n_topics_ : int
     topics_ : list of Topic
-        Each has an id, a name, words, a size, examples and a clarity.
+        Each has an id, a name, words, a size, examples, a clarity and a theme.
     components_ : array of topics × words
         The weights that rank each topic's words. A row sums to 1.
     vocabulary_ : dict
@@ -96,6 +100,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         epochs: int | None = None,
         outliers: float = 0.0,
         keep_words: Sequence[str] = (),
+        subjects: Mapping[str, Sequence[str]] | Sequence[str] | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.preset = preset
@@ -109,6 +114,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.epochs = epochs
         self.outliers = outliers
         self.keep_words = keep_words
+        self.subjects = subjects
 
     def text_settings(self) -> TextSettings:
         """How this model turns texts into words."""
@@ -130,6 +136,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         seen: NDArray[np.bool_] | None = None,
         *,
         checkpoint: Path | None = None,
+        steering: Sequence[Subject] = (),
     ) -> Self:
         """Like `fit`, for texts that were already preprocessed with `text_settings()`.
 
@@ -138,6 +145,8 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         `checkpoint` is a file in which a long fit keeps its state, and which it removes when it ends. A fit that was
         cut short goes on from there, if it is given the same arguments, settings and whole number for `random_state`.
+
+        `steering` is how a workspace gives its subjects, corrections and splits, in place of `subjects`.
         """
         # Here, so that loading a model and predicting never import torch.
         from nqtm.fitting.continuation import start_from
@@ -150,19 +159,21 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.epochs is not None:
             preset = replace(preset, training=replace(preset.training, epochs=int(self.epochs), steps=0))
         n_topics = None if self.n_topics == "auto" else int(self.n_topics)
-        check_size(len(corpus.texts), n_topics)
+        subjects = steering or given_subjects(self.subjects)
+        self._check_subjects(len(subjects))
+        check_size(len(corpus.texts), n_topics or len(subjects))
         if seen is not None and ((seen := np.asarray(seen)).dtype != bool or seen.shape != (len(corpus.texts),)):
             raise InputError(
                 f"seen has the shape {seen.shape} and the type {seen.dtype}, "
                 f"but must be a boolean for each of the corpus's {len(corpus.texts)} texts."
             )
         checkpoint = None if checkpoint is None else Path(checkpoint)
-        embeddings = None
+        embeddings, embed = None, None
         if preset.semantic:
             rows = lasting_sample(corpus.texts.to_list(), TEACHER_TEXTS)
-            texts = corpus.vectorizer.tokenizer.prepare(corpus.texts.gather(rows)).to_list()
             cache_dir = None if self.cache_dir is None else Path(self.cache_dir)
-            embeddings = Embeddings(rows, Embedder(str(self.embedding_model), cache_dir, str(device)).embed(texts))
+            embed = partial(_embedded, Embedder(str(self.embedding_model), cache_dir, str(device)), corpus)
+            embeddings = Embeddings(rows, embed(corpus.texts.gather(rows)))
         with_vectors = preset.taught and corpus.summary.english and self.language.strip().lower() != "none"
         inputs = inputs_of(corpus.counts, corpus.tokens if with_vectors else None)
         fit = partial(
@@ -172,6 +183,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             preset,
             int(check_random_state(self.random_state).randint(2**31 - 1)),
             start=start_from(start._predictor, corpus, seen) if start and preset.taught else None,
+            guide=guided(corpus, subjects, with_vectors, start.topics_ if start else (), embed) if subjects else None,
             embeddings=embeddings,
             checkpoint=checkpoint,
         )
@@ -179,10 +191,16 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.setbacks_ = fitted.setbacks
         for setback in fitted.setbacks:
             logging.getLogger(__name__).warning(setback)
+        named = [subject.name for subject in subjects if subject.name]
         beta = None if preset.taught else fitted.beta
         predictor, self.components_ = describe(
-            corpus, inputs, fitted.encoder, fitted.clarity, beta, float(self.outliers)
+            corpus, inputs, fitted.encoder, fitted.clarity, beta, float(self.outliers), named
         )
+        for place, subject in enumerate(subjects):
+            if not (topic := predictor.topics[place]).examples:
+                predictor.topics[place] = replace(topic, words=own_words(subject))
+        for line in [] if steering else not_borne_out(predictor.topics[: len(named)]):
+            logging.getLogger(__name__).warning(line)
         self.beta_, self.decoder_shift_, self.codebook_ = fitted.beta, fitted.decoder_shift, fitted.codebook
         self.history_, self._seconds_resumed = fitted.history, fitted.seconds_resumed
         self.predictor_: Predictor = predictor
@@ -248,6 +266,9 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             "outliers": float(self.outliers),
             "embedding_model": str(self.embedding_model),
         }
+        if self.subjects is not None:
+            hints = {subject.name: list(subject.hints) for subject in given_subjects(self.subjects)}
+            settings["subjects"] = hints if isinstance(self.subjects, Mapping) else list(hints)
         del settings["device"], settings["cache_dir"]  # These describe a machine, and a model travels.
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = None
@@ -292,6 +313,16 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"outliers is {self.outliers!r}, but must be a share from 0 to under 1, such as 0.05.")
         _check_words("stop_words", self.stop_words, "; `language` picks the usual ones")
         _check_words("keep_words", self.keep_words)
+
+    def _check_subjects(self, count: int) -> None:
+        if count and not PRESETS[self.preset].taught:
+            raise InputError(f"The preset {self.preset} cannot follow subjects: use `preset` default or semantic.")
+        if self.n_topics != "auto" and self.n_topics < count:
+            raise InputError(f"n_topics is {self.n_topics}, but includes the {count} subjects: raise it, or use 'auto'.")
+
+
+def _embedded(embedder: Embedder, corpus: Corpus, texts: pl.Series) -> Floats:
+    return embedder.embed(corpus.vectorizer.tokenizer.prepare(texts).to_list())
 
 
 def _column(texts: Iterable[Any]) -> pl.Series:

@@ -17,7 +17,7 @@ from .tokenizer import BATCH, Tokens
 from .vectorizer import Vectorizer, batches_of, side_by_side
 from .vectors import REQUIREMENTS, vectors_of
 
-FORMAT = 2  # of the two files below. It added the word vectors' layer, typicality, clarity and `outliers`.
+FORMAT = 2  # of the two files below. It added the word vectors' layer, typicality, clarity, themes and `outliers`.
 TOPICS_FILE = "topics.json"
 ENCODER_FILE = "encoder.safetensors"
 NO_TOPIC = -1
@@ -29,7 +29,8 @@ _TYPICAL = "typical."  # before the names of `Typical`'s arrays in the encoder's
 class Topic:
     """`words` and `examples` come best first. `size` counts the texts given for training, repeats included.
 
-    `clarity` goes from 0, for texts that have little in common, to 1 for one clear subject. Release 0.1.0 had none.
+    `clarity` goes from 0, for texts that have little in common, to 1 for one clear subject. `theme` names the group
+    of like topics that it is in. Release 0.1.0 had neither.
     """
 
     id: int
@@ -38,6 +39,7 @@ class Topic:
     size: int
     examples: list[str]
     clarity: float | None = None
+    theme: str | None = None
 
     @property
     def mixed(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,13 @@ from nqtm.model.checkpoint import Checkpoint
 from nqtm.model.clarity import clarities
 from nqtm.model.collapsed import collapsed_loss
 from nqtm.model.device import Randomness
+from nqtm.model.guide import Guide
 from nqtm.model.network import Network
 from nqtm.model.presets import Epoch, Preset
+from nqtm.model.steering import as_corrected, teach_with
 from nqtm.model.teacher.clustering import cluster, count_topics, pilot_view
 from nqtm.model.teacher.meanings import Meanings, with_meanings
+from nqtm.model.teacher.subjects import Likeness
 from nqtm.model.teacher.views import RUNS, consensus
 from nqtm.model.training import TopicLoss, Trainer
 from nqtm.model.warm_start import Start
@@ -64,6 +68,7 @@ def fit_network(
     device: torch.device,
     *,
     start: Start | None = None,
+    guide: Guide | None = None,
     embeddings: Embeddings | None = None,
     topic_loss: TopicLoss = collapsed_loss,
     checkpoint: Path | None = None,
@@ -80,10 +85,14 @@ def fit_network(
     lesson, training = preset.lesson, preset.training
     if lesson is None:
         start = None
-    elif start:
+    elif start and not guide:
         lesson, training = warm_start.shortened(lesson), warm_start.shortened(training)
     rows = embeddings.rows if embeddings else random.sample(len(corpus), warm_start.TEXTS if start else TEACHER_TEXTS)
-    sample = corpus.take(rows)
+    sample = taught = corpus.take(rows)
+    trained, every_row = corpus, np.arange(len(corpus))
+    if guide:  # The encoder also learns the user's own texts.
+        everything = replace(Texts.of(guide.inputs, device), centre=corpus.centre)
+        taught, trained = (everything.take(np.append(own, guide.examples(len(own))[0])) for own in (rows, every_row))
 
     def identity() -> Iterator[object]:
         yield from (counts.shape, counts.indptr, counts.indices, counts.data, rows, embeddings and embeddings.vectors)
@@ -92,6 +101,10 @@ def fit_network(
             yield from (inputs.forms.indptr, inputs.forms.indices, inputs.vectors)
         if start:
             yield from (*vars(start.encoder).values(), start.columns, *start.assign(rows))
+        if guide:
+            said = guide.inputs[guide.n_texts :]
+            yield from (guide.topics, guide.roles, guide.twins, guide.n_named, guide.continues, guide.embeddings)
+            yield from (said.counts.indptr, said.counts.indices, guide.inputs.vectors)
 
     setbacks: list[str] = []
     file = Checkpoint(checkpoint, device, identity) if checkpoint else None
@@ -104,7 +117,12 @@ def fit_network(
         with progress("Finding topics"):
             embedded = torch.as_tensor(embeddings.vectors, device=device) if embeddings else None
             meanings = Meanings.of(sample, embedded)
-            if start is None:
+            if guide:
+                likeness = Likeness.of(guide, everything, rows, embedded)
+                targets, count = teach_with(guide, likeness, start, rows, sample.words, n_topics, random, meanings)
+                targets, network = as_corrected(guide, rows, targets), _new_network(corpus, count, preset, random)
+                _set_shift(network, targets)
+            elif start is None:
                 count = n_topics or _count(sample.words, meanings, random)
                 runs = RUNS // 2 if meanings and len(sample) >= MANY_TEXTS else RUNS
                 view = with_meanings(consensus(sample.words, count, random, runs=runs), meanings, random)
@@ -115,15 +133,17 @@ def fit_network(
                 network = _new_network(corpus, len(origins), preset, random)
                 warm_start.carry_over(network, start, origins, sample)
     if lesson and (resumed is None or resumed.position.stage == LESSON):
-        (trainer := Trainer(network, sample, lesson, random, targets)).run(LESSON, file, resumed)
+        (trainer := Trainer(network, taught, lesson, random, targets)).run(LESSON, file, resumed)
         setbacks += trainer.setbacks
-        targets, resumed = network.assign(corpus), None
-        _set_decoder(network, corpus.words, targets)
-    history = (trainer := Trainer(network, corpus, training, random, targets, topic_loss)).run(TRAINING, file, resumed)
+        targets, resumed = network.assign(trained), None
+        if guide:
+            targets = as_corrected(guide, every_row, targets[: len(corpus)])
+        _set_decoder(network, trained.words, targets)
+    history = (trainer := Trainer(network, trained, training, random, targets, topic_loss)).run(TRAINING, file, resumed)
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
-    clarity = clarities(corpus, network.assign, len(beta), Randomness(seed, device))
+    clarity = clarities(corpus, partial(network.assign, like=guide and trained), len(beta), Randomness(seed, device))
     earlier = file.seconds_resumed if file else 0.0
-    return Fitted(network.frozen(corpus), codebook, beta, shift, clarity, history, setbacks + trainer.setbacks, earlier)
+    return Fitted(network.frozen(trained), codebook, beta, shift, clarity, history, setbacks + trainer.setbacks, earlier)
 
 
 def fit_where_it_fits(fit: Callable[[torch.device], Fitted], device: torch.device) -> Fitted:
@@ -164,6 +184,13 @@ def _new_network(corpus: Texts, n_topics: int, preset: Preset, random: Randomnes
 
 def _count(sample: Bags, meanings: Meanings | None, random: Randomness) -> int:
     return count_topics(sample, with_meanings(pilot_view(sample, random), meanings, random), random)
+
+
+@torch.no_grad()
+def _set_shift(network: Network, topics: Tensor) -> None:
+    """Normalising gives every topic as much room, and a subject with few texts would fill it with its neighbours'."""
+    sizes = torch.bincount(topics, minlength=len(network.beta)) + 1.0
+    network.encoder_shift.copy_((sizes / sizes.mean()).log().clamp_max(0) / network.sharpness)
 
 
 @torch.no_grad()

@@ -72,9 +72,9 @@ class Network(nn.Module):
         return codes, mse_loss(nearest, theta.detach()) + COMMITMENT * mse_loss(theta, nearest.detach())
 
     @torch.no_grad()
-    def assign(self, corpus: Texts) -> Tensor:
-        """Each text's largest topic."""
-        scale, shift = self._normalisation(corpus)
+    def assign(self, corpus: Texts, like: Texts | None = None) -> Tensor:
+        """Each text's largest topic. `like` are the texts of training, if they are others."""
+        scale, shift = self._normalisation(like or corpus)
         batches = corpus.batches(FREEZING_BATCH)
         return torch.cat([(self.features(batch) * scale + shift).max(1).indices for _, batch in batches])
 

@@ -51,26 +51,52 @@ def teach_from(
     start: Start, rows: Rows, bags: Bags, n_topics: int | None, random: Randomness, meanings: Meanings | None
 ) -> tuple[Tensor, Tensor]:
     """A topic for each text of `bags`, which are these `rows`, and for each topic the earlier one that it continues."""
-    earlier, confidence = (torch.as_tensor(part, device=bags.device) for part in start.assign(rows))
-    had, sure = start.encoder.n_topics, confidence[:, None]
+    (earlier, sure), had = earlier_topics(start, rows, bags.device), start.encoder.n_topics
     # With many more topics, the earlier ones are lumps that are to be split, and must not hold their texts together.
     hold = min(1, STEADY_COUNT * had / (n_topics or had)) ** 2
-    memory = standardised(one_hot(earlier + 1).float())[:, 1:] * sure
-    view = with_meanings(consensus(bags, n_topics or had, random, [MEMORY * hold * memory], RUNS), meanings, random)
+    view = view_with(earlier, sure, n_topics or had, bags, random, meanings, hold)
     if n_topics is None:
-        n_topics = _steady(count_topics(bags, view, random), min(had, len(bags) // 2))
+        n_topics = steady(count_topics(bags, view, random), min(had, len(bags) // 2))
         if n_topics > STEADY_COUNT * had + 1:
             return teach_from(start, rows, bags, n_topics, random, meanings)
+    return continued(view, earlier, sure, n_topics, random, hold)
 
+
+def earlier_topics(start: Start, rows: Rows, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each row's earlier topic, and in a column how far to go by that."""
+    earlier, confidence = (torch.as_tensor(part, device=device) for part in start.assign(rows))
+    return earlier, confidence[:, None]
+
+
+def view_with(
+    earlier: Tensor,
+    sure: Tensor,
+    n_topics: int,
+    bags: Bags,
+    random: Randomness,
+    meanings: Meanings | None,
+    hold: float = 1,
+) -> Tensor:
+    """The teacher's view, in which the texts of an earlier topic lie nearer to each other."""
+    memory = standardised(one_hot(earlier + 1).float())[:, 1:] * sure
+    return with_meanings(consensus(bags, n_topics, random, [MEMORY * hold * memory], RUNS), meanings, random)
+
+
+def continued(
+    view: Tensor, earlier: Tensor, sure: Tensor, n_topics: int, random: Randomness, hold: float = 1, staying: int = 0
+) -> tuple[Tensor, Tensor]:
+    """As `teach_from`. The first `staying` of the earlier topics keep their numbers, however weak they are."""
     known = earlier >= 0
     present, old = torch.unique(earlier[known], return_inverse=True)
     seeds = torch.as_tensor(random.sample(len(view), CANDIDATES * n_topics), device=view.device)
     candidates = sums(view, k_means(view, view[seeds]), len(seeds))
     centres = normalize(torch.cat([sums((view * sure)[known], old, len(present)), candidates]))
-    chosen = _choose(centres @ view.T, len(present), n_topics)
+    chosen = _choose(centres @ view.T, len(present), n_topics, staying)
 
     origins = torch.cat([present, present.new_full((len(candidates),), NEW)])[chosen]
     loyalty, centres = LOYALTY * hold * sure * (earlier[:, None] == origins), centres[chosen]
+    if staying:  # Or one that lost its last text would be filled with half of another.
+        loyalty[loyalty[:, :staying].argmax(0), torch.arange(staying, device=view.device)] = 2
     for _ in range(ROUNDS):
         topics = torch.addmm(loyalty, view, centres.T).max(1).indices
         centres = normalize(sums(view, topics, n_topics))
@@ -97,7 +123,7 @@ def carry_over(network: Network, start: Start, origins: Tensor, texts: Texts) ->
     network.w3[:, kept] = 1.5 * normalize(network.w3[:, kept], dim=0)
 
 
-def _steady(wanted: int, earlier: int) -> int:
+def steady(wanted: int, earlier: int) -> int:
     """The estimate wavers from run to run. Near the earlier number it may add one topic, for a story that breaks.
 
     It falls by steps, since each topic that ends takes an id, and maybe a name, with it.
@@ -109,16 +135,16 @@ def _steady(wanted: int, earlier: int) -> int:
     )
 
 
-def _choose(likeness: Tensor, n_earlier: int, n_topics: int) -> list[int]:
+def _choose(likeness: Tensor, n_earlier: int, n_topics: int, staying: int) -> list[int]:
     """The best `n_topics` of the centres (centres × texts), of which the first are the earlier topics."""
     chosen = list(range(n_earlier)) or [0]
     while len(chosen) < n_topics:
         chosen.append(_best_addition(likeness, chosen)[0])
     while len(chosen) > n_topics:
-        chosen.remove(_cheapest_removal(likeness, chosen)[0])
+        chosen.remove(_cheapest_removal(likeness, chosen, staying)[0])
     for _ in range(n_topics):
         new, gain = _best_addition(likeness, chosen)
-        weakest, loss = _cheapest_removal(likeness, [*chosen, new])
+        weakest, loss = _cheapest_removal(likeness, [*chosen, new], staying)
         if weakest == new or gain <= MARGIN * loss:
             break
         chosen[chosen.index(weakest)] = new
@@ -131,7 +157,8 @@ def _best_addition(likeness: Tensor, chosen: list[int]) -> tuple[int, float]:
     return int(gains.argmax()), float(gains.max())
 
 
-def _cheapest_removal(likeness: Tensor, chosen: list[int]) -> tuple[int, float]:
+def _cheapest_removal(likeness: Tensor, chosen: list[int], staying: int) -> tuple[int, float]:
     (best, second), (topics, _) = likeness[chosen].topk(2, dim=0)
     losses = sums((best - second)[:, None], topics, len(chosen))
+    losses[:staying] = torch.inf
     return chosen[int(losses.argmin())], float(losses.min())

@@ -25,8 +25,12 @@ def describe(
     clarity: Sequence[float],
     beta: Floats | None = None,
     outliers: float = 0.0,
+    subjects: Sequence[str] = (),
 ) -> tuple[Predictor, Floats]:
-    """The model, and the weights (topics × words) that rank its words: from `beta` if given, else from the texts."""
+    """The model, and the weights (topics × words) that rank its words: from `beta` if given, else from the texts.
+
+    `subjects` are the user's names for the first topics.
+    """
     n_topics = encoder.n_topics
     sample = spread(len(inputs), max(SAMPLE, 50 * n_topics))
     some = inputs[np.flatnonzero(sample)]
@@ -45,7 +49,7 @@ def describe(
     rows_of = members(assigned, n_topics)
     weights = word_weights(corpus.counts, rows_of, corpus.vectorizer) if beta is None else softmax(beta, axis=1)
     words = top_words(weights, corpus.vectorizer.words, LIST_LENGTH)
-    names = topic_names(corpus, sample, topics, words, _nearness(inputs, encoder.centre, centroids))
+    names = topic_names(corpus, sample, topics, words, _nearness(inputs, encoder.centre, centroids), subjects)
     sizes = _sizes(model, corpus, assigned, fit)
     examples = [corpus.texts.gather(rows).to_list() for rows in typical_rows(corpus.counts, rows_of)]
     described = map(Topic, range(n_topics), names, words, sizes.tolist(), examples, clarity)

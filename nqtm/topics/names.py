@@ -50,17 +50,23 @@ class Phrase:
 
 
 def topic_names(
-    corpus: Corpus, sample: NDArray[np.bool_], topics: NDArray[np.int64], words: list[list[str]], nearness: Nearness
+    corpus: Corpus,
+    sample: NDArray[np.bool_],
+    topics: NDArray[np.int64],
+    words: list[list[str]],
+    nearness: Nearness,
+    given: Sequence[str] = (),
 ) -> list[str]:
-    """A different name for each list of `words`. `topics` are those of the texts that `sample` marks."""
+    """A different name for each list of `words`, the first as `given`. `topics` are of the texts that `sample` marks."""
     sizes = np.bincount(topics, minlength=len(words))
     phrases: list[list[Phrase]] = [[] for _ in words]
     for topic, phrase in _phrases(corpus, sample, topics, sizes, nearness):
         phrases[topic].append(phrase)
 
-    names: dict[int, str] = {}
-    taken: set[frozenset[str]] = set()
+    names, taken = dict(enumerate(given)), {frozenset([name.casefold()]) for name in given}
     for topic in np.argsort(-sizes, kind="stable").tolist():  # The largest topics have the first choice.
+        if topic in names:
+            continue
         of_words = (words[topic][:count] for count in range(3, len(words[topic]) + 1))
         choices = chain(_choices(phrases[topic], sizes[topic]), of_words, [[*words[topic][:3], str(topic + 1)]])
         parts = next(parts for parts in choices if frozenset(map(str.casefold, parts)) not in taken)
