@@ -12,7 +12,7 @@ import typer
 
 from nqtm.base.process import collect_garbage_less, keep_ctrl_c
 from nqtm.base.progress import showing_progress
-from nqtm.cli import answers, experiments, operating, scoring, texts, training
+from nqtm.cli import answers, experiments, news, operating, scoring, steering, texts, training
 from nqtm.cli.output import Remarks, note, progress_bar, with_flags
 from nqtm.errors import InputError, ServiceError, UncheckedWarning
 
@@ -23,13 +23,16 @@ app = typer.Typer(
 )
 
 
-for first in (training.run, answers.topics, answers.predict, answers.trends, answers.report):
+for first in (training.run, answers.topics, answers.predict, news.stories, news.trends, answers.report):
     app.command()(first)
 for keeping in (texts.ingest, texts.headlines, texts.forget):
     app.command(rich_help_panel="Headlines")(keeping)
 app.add_typer(texts.sources_app, name="sources", rich_help_panel="Headlines")
 for edit in (answers.name, answers.merge, answers.hide):
     app.command(rich_help_panel="Edits")(edit)
+for steer in (steering.correct, steering.split):
+    app.command(rich_help_panel="Edits")(steer)
+app.add_typer(steering.subjects_app, name="subjects", rich_help_panel="Edits")
 for command in (operating.schedule, training.backfill, training.versions, training.promote, training.rollback):
     app.command(rich_help_panel="Retraining")(command)
 for operation in (operating.up, operating.status, operating.repair, operating.gc):

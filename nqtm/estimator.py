@@ -318,7 +318,9 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if count and not PRESETS[self.preset].taught:
             raise InputError(f"The preset {self.preset} cannot follow subjects: use `preset` default or semantic.")
         if self.n_topics != "auto" and self.n_topics < count:
-            raise InputError(f"n_topics is {self.n_topics}, but includes the {count} subjects: raise it, or use 'auto'.")
+            raise InputError(
+                f"n_topics is {self.n_topics}, but includes the {count} subjects: raise it, or use 'auto'."
+            )
 
 
 def _embedded(embedder: Embedder, corpus: Corpus, texts: pl.Series) -> Floats:

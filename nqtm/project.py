@@ -18,13 +18,20 @@ import polars as pl
 from nqtm.base import options as declared
 from nqtm.base.options import among, parse_span, reading, resources, selecting, taking
 from nqtm.base.records import Records
+from nqtm.base.stretches import Since, Until
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
-from nqtm.inference.predictor import read_topics
+from nqtm.inference.predictor import Predictor, Topic, read_topics
 from nqtm.inference.texts import as_texts
-from nqtm.news.trends import Period, Trends, champion_trends
+from nqtm.model.presets import PRESETS
+from nqtm.news.alerts import tell_of_fast_stories
+from nqtm.news.membership import drop_forgotten
+from nqtm.news.stories import Story, list_stories, texts_of_story, with_stories
+from nqtm.news.trends import Period, Trends
+from nqtm.retraining.between import assign_new_texts, current_trends
 from nqtm.sources.files import absolute, locate, words_or_file
 from nqtm.sources.rows import check_output, read_rows, write_table
+from nqtm.sources.sheets import read_sheet, read_subjects
 from nqtm.sources.urls import is_web, redact
 from nqtm.store import selection
 from nqtm.store import sources as saved
@@ -32,10 +39,12 @@ from nqtm.store.demo import demo_file
 from nqtm.store.headlines import Store
 from nqtm.store.outputs import require_nothing_lost
 from nqtm.store.results import IngestResult
-from nqtm.topics import editing
-from nqtm.topics.assignments import in_topic, retired_topics
+from nqtm.topics import editing, steering
+from nqtm.topics.assignments import in_topic, retired_topics, with_topics
+from nqtm.topics.corrections import Corrected, Moved, correct, listed_corrections, undo_corrections
 from nqtm.topics.labelling import label_texts
 from nqtm.tracking import champion
+from nqtm.tracking.location import has_store, no_model
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
@@ -186,19 +195,24 @@ class Project:
         )
         return labels.insert_column(0, column)
 
-    def trends(self, *, by: Period = "week", since: str | timedelta = "7d") -> Trends:
-        """Each topic's share by "day" or "week", and which are `new`, `rising` and `fading` in the last stretch.
+    def stories(self, *, since: Since = "7d", until: Until | None = None) -> Records[Story]:
+        """The events of a stretch, the largest first: `id`, `title`, `size`, `first`, `last`, `sources` and `topic`.
 
-        `since` is that stretch's length. The result's `table()` is a frame, and its `digest()` is Markdown.
+        `since` is a date, or a length of time back from `until` or else from the newest text. They need no model.
         """
-        if by not in ("day", "week"):
-            raise InputError(f"`by` is {by!r}, but must be day or week.")
-        span, settings = parse_span(since, "since"), self.settings()
-        model = champion.stored_version(self._workspace, settings, None).folder
-        if (found := champion_trends(self._workspace, model, by, span, settings.timezone)) is None:
-            raise InputError(
-                "No headline with a topic has a date, so there are no trends: run again with `date_column`."
-            )
+        assign_new_texts(self._workspace, settings := self.settings())
+        return list_stories(self._workspace, settings, since, until)
+
+    def trends(self, *, by: Period = "week", since: Since | None = None, until: Until | None = None) -> Trends:
+        """Each topic's share by "day", "week" or "month", and a stretch's `stories`, `new`, `rising` and `fading`.
+
+        The stretch is the last seven days, or by month the last month. `since` is a date or a length of time, and
+        `until` includes its day. The result's `table()` is a frame, and its `digest()` is Markdown.
+        """
+        if (found := current_trends(self._workspace, self.settings(), by, since, until)) is None:
+            if not self.count():
+                raise no_model(self._workspace)
+            raise InputError("No headline has a date, so there are no trends: run again with `date_column`.")
         return found
 
     def report(self, output: str | Path = "nqtm-report.html", *, model_version: int | None = None) -> "ReportFile":
@@ -224,23 +238,38 @@ class Project:
             raise InputError("Column and date options apply only to named sources: name the file that they are for.")
         result = ingest(self._workspace, named, reading(options), kept, restore)
         self._catch_up()
+        tell_of_fast_stories(self._workspace, self.settings())
         return result
 
     @taking(declared.SELECTING)
     def headlines(
-        self, *, limit: int = 0, topic: int | None = None, rejected: bool = False, **options: Any
+        self,
+        *,
+        limit: int = 0,
+        topic: int | None = None,
+        story: int | None = None,
+        rejected: bool = False,
+        with_story: bool = True,
+        **options: Any,
     ) -> pl.DataFrame:
         """The stored texts that meet the conditions: the last `limit` to arrive, or all for 0.
 
-        With `rejected`, the rows that could not be used.
+        Each has its `topic` and its `story`. `with_story=False` leaves out the latter, which takes a while the first
+        time in a large archive. With `rejected`, the rows that could not be used.
         """
-        rows = self._selected(topic, rejected, options).drop("estimated", strict=False)
-        return (rows.tail(limit) if limit > 0 else rows).collect()
+        rows = self._selected(topic, story, rejected, options).drop("estimated", strict=False)
+        rows = rows.tail(limit) if limit > 0 else rows
+        if rejected:
+            return rows.collect()
+        found = with_topics(self._workspace, rows).collect()
+        return with_stories(self._workspace, self.settings(), found) if with_story else found
 
     @taking(declared.SELECTING)
-    def count(self, *, topic: int | None = None, rejected: bool = False, **options: Any) -> int:
+    def count(
+        self, *, topic: int | None = None, story: int | None = None, rejected: bool = False, **options: Any
+    ) -> int:
         """How many rows `headlines` has with no limit."""
-        return int(self._selected(topic, rejected, options).select(pl.len()).collect().item())
+        return int(self._selected(topic, story, rejected, options).select(pl.len()).collect().item())
 
     @taking(declared.SELECTING)
     def forget(
@@ -248,9 +277,14 @@ class Project:
     ) -> selection.Forgotten:
         """Remove the stored texts that meet the conditions. `confirm` is shown what matches, and may say no."""
         self._catch_up()
-        return selection.forget(
+        done = selection.forget(
             self._workspace, selecting(options), lambda found: (not confirm or confirm(found)) and not dry_run
         )
+        if done.removed:
+            drop_forgotten(self._workspace, self.settings())
+            if steering.drop_forgotten(self._workspace):
+                self._serve_edits()
+        return done
 
     def sources(self) -> Records[saved.SourceHealth]:
         """The saved sources, and how they are doing."""
@@ -277,6 +311,69 @@ class Project:
     def hide(self, ids: int | Iterable[int], *, undo: bool = False) -> Records[editing.Edited]:
         """Hide topics, whose texts then get no topic. `undo` shows them again."""
         return self._edit(ids, lambda edits, ids: editing.hidden(edits, ids, undo=undo))
+
+    # Steering
+
+    def subjects(self) -> Records[steering.SubjectSummary]:
+        """The user's subjects, each with its `id`, `name`, `hints`, and its `size` once a model has it."""
+        return steering.subject_summaries(editing.read_edits(self._workspace), self._own_topics())
+
+    def add_subjects(
+        self, subjects: str | Iterable[str] | Mapping[str, Iterable[str]]
+    ) -> Records[steering.SubjectSummary]:
+        """Name topics beforehand: a name, several, or a dict from names to words and example texts.
+
+        The next run gives each a topic, with the id that it gets here. A subject that is there gains the hints.
+        """
+        from nqtm.fitting.subjects import given_subjects
+
+        given = given_subjects(subjects if isinstance(subjects, Mapping) else _one_or_more(subjects))
+        with self._steering() as change:
+            ids = steering.add_subjects(change, {str(subject.name): subject.hints for subject in given})
+        return Records(subject for subject in self.subjects() if subject.id in ids)
+
+    @taking(declared.SHEET)
+    def import_subjects(
+        self, file: str | Path, *, name_column: str | None = None, **options: Any
+    ) -> Records[steering.SubjectSummary]:
+        """Add the subjects of a table. One column has their names, and the others, or `text_column`, their hints."""
+        return self.add_subjects(read_subjects(file, reading(options), name_column))
+
+    def remove_subjects(self, names: str | int | Iterable[str | int]) -> Records[steering.SubjectSummary]:
+        """Remove subjects, by name or id, with the corrections that lead to them. Their topics last until a run."""
+        with self._steering(adding=False) as change:
+            return steering.remove_subjects(change, _one_or_more(names))
+
+    @taking(declared.SHEET)
+    def correct(self, table: str | Path | pl.DataFrame, **options: Any) -> Corrected:
+        """Read back a table from `export` or `predict` in which topics' names were changed, as a file or a frame.
+
+        Those rows have their new topic at once, and the next run learns from them. A new name makes a new subject.
+        """
+        model = champion.stored_version(self._workspace, self.settings(), None).folder
+        sheet, predictor = read_sheet(table, reading(options)), Predictor.load(model)
+        with self._steering() as change:
+            return correct(change, sheet, predictor)
+
+    def corrections(self) -> Records[Moved]:
+        """The corrections so far, oldest first, each with its `number`, `text`, `topic` and `name`."""
+        return listed_corrections(editing.read_edits(self._workspace), self._own_topics())
+
+    def undo_corrections(self, which: str | int | Iterable[int] = "last") -> Records[Moved]:
+        """Take back the corrections of the "last" table, "all", or those with these numbers, and return them."""
+        with self._steering(adding=False) as change:
+            return undo_corrections(change, which)
+
+    def split(self, topic: int, *, into: int | None = None) -> Records[Topic]:
+        """Make several topics of one, by default from 2 to 6, and return them. No other text changes its topic."""
+        from nqtm.retraining.steering import split
+        from nqtm.retraining.training import parameters
+
+        champion.stored_version(self._workspace, settings := self.settings(), None)
+        assign_new_texts(self._workspace, settings)
+        with self._steering() as change:
+            parts = split(change, int(topic), into, parameters(self._workspace, settings))
+        return Records(part for part in self.topics() if part.id in parts)
 
     # Versions
 
@@ -437,18 +534,21 @@ class Project:
         with open_registry(self._workspace, self.settings()) as registry:
             yield registry
 
-    def _selected(self, topic: int | None, rejected: bool, options: Mapping[str, Any]) -> pl.LazyFrame:
-        store = Store(self._workspace)
-        if topic is None:
-            self._catch_up()
-            if rejected:
-                return selection.selected_rejected(store, selecting(options))
-            rows = store.scan()
-        elif rejected:
-            raise InputError("Rejected rows have no topic: give `rejected` or `topic`, not both.")
-        else:
-            champion.current_champion(self._workspace, self.settings())
-            rows = in_topic(self._workspace, topic)
+    def _selected(
+        self, topic: int | None, story: int | None, rejected: bool, options: Mapping[str, Any]
+    ) -> pl.LazyFrame:
+        store, settings = Store(self._workspace), self.settings()
+        if rejected and (topic, story) != (None, None):
+            asked = "story" if topic is None else "topic"
+            raise InputError(f"Rejected rows have no {asked}: give `rejected` or `{asked}`, not both.")
+        if topic is not None:
+            champion.current_champion(self._workspace, settings)
+        assign_new_texts(self._workspace, settings)
+        if rejected:
+            return selection.selected_rejected(store, selecting(options))
+        rows = store.scan() if topic is None else in_topic(self._workspace, topic)
+        if story is not None:
+            rows = rows.filter(pl.col("id").is_in(texts_of_story(self._workspace, settings, story).implode()))
         return rows.filter(selection.condition(selecting(options), store))
 
     def _edit(
@@ -456,11 +556,39 @@ class Project:
     ) -> Records[editing.Edited]:
         topics = [int(topic) for topic in ids] if isinstance(ids, Iterable) else [int(ids)]
         known = read_topics(champion.stored_version(self._workspace, self.settings(), None).folder)
+        known = self._edits().steering.apply(known)
         with self._registry() as registry:
             retired = retired_topics(self._workspace, [topic.id for topic in known])
             edited = editing.change_edits(self._workspace, known, topics, lambda edits: change(edits, topics), retired)
             champion.update_champion(registry)
         return edited
+
+    def _own_topics(self) -> list[Topic]:
+        """The champion's, with no edits. There may be none."""
+        found = champion.current_champion(self._workspace, self.settings())
+        return read_topics(found.folder) if found else []
+
+    @contextmanager
+    def _steering(self, *, adding: bool = True) -> Iterator[steering.Change]:
+        """A change of subjects, corrections or splits, which the stored and the served answers follow at once."""
+        if adding and not PRESETS[preset := self.settings().preset].taught:
+            raise InputError(f"The preset {preset} cannot be steered: first run with `preset` default or semantic.")
+
+        def registry_next_id() -> int:
+            if not has_store(self._workspace):
+                return 0
+            with self._registry() as registry:
+                return registry.next_id()
+
+        with self._workspace.lock("pipeline"):  # A run gives out ids too, and may end the topic that is meant.
+            with steering.changing(self._workspace, self._own_topics(), registry_next_id) as change:
+                yield change
+            self._serve_edits()
+
+    def _serve_edits(self) -> None:
+        if has_store(self._workspace):
+            with self._registry() as registry:
+                champion.update_champion(registry)
 
     def _starting(
         self, sources: Sources, options: Mapping[str, Any]
@@ -500,6 +628,10 @@ def _listed(sources: Sources) -> list[str]:
             "Give the names of files, folders or URLs. Save a table of texts to a file first, such as a CSV."
         )
     return [os.fspath(source) for source in listed]
+
+
+def _one_or_more(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _path(given: str | Path | None) -> Path | None:

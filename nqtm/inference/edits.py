@@ -10,17 +10,20 @@ from typing import Self
 import polars as pl
 
 from .predictor import Predictor, Topic
+from .steering import Steering
+from .texts import as_texts
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Edits:
-    """`merged` leads from an id straight to the id that it is shown under."""
+    """`merged` leads from an id straight to the id that it is shown under. `steering` has a folder of its own."""
 
     names: dict[int, str] = field(default_factory=dict)
     merged: dict[int, int] = field(default_factory=dict)
     hidden: frozenset[int] = frozenset()
+    steering: Steering = field(default_factory=Steering, kw_only=True)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -48,7 +51,7 @@ class Edits:
     def apply(self, topics: Sequence[Topic]) -> list[Topic]:
         """The topics as users see them, by id."""
         groups: dict[int, list[Topic]] = {}
-        for topic in sorted(topics, key=lambda topic: -topic.size):
+        for topic in sorted(self.steering.apply(topics), key=lambda topic: -topic.size):
             groups.setdefault(self.shown_id(topic.id), []).append(topic)
         return [
             replace(
@@ -67,10 +70,16 @@ class Edits:
 
 def label(predictor: Predictor, edits: Edits, texts: Iterable[str | None]) -> pl.DataFrame:
     """Each text's topic, name, confidence and typicality. With no topic, the first three are null, null and 0."""
+    texts, steering = as_texts(texts), edits.steering
     assignment, typicality = predictor.assign_with_typicality(texts)
     names = {topic.id: topic.name for topic in edits.apply(predictor.topics)}
     raw = pl.DataFrame(assignment._asdict() | {"typicality": typicality})
-    topic = edits.shown_ids(pl.col("topic").cast(pl.Int64))
+    raw = raw.with_columns(steering.in_parts(raw["topic"].cast(pl.Int64), texts))
+    if steering.corrections:
+        moved = pl.lit(texts.str.strip_chars().replace_strict(steering.by_text(), default=None, return_dtype=pl.Int64))
+        sure = pl.when(moved.is_null()).then("confidence").otherwise(1.0)
+        raw = raw.with_columns(topic=pl.coalesce(moved, "topic"), confidence=sure)
+    topic = edits.shown_ids(pl.col("topic"))
     return raw.select(
         topic=topic,
         name=topic.replace_strict(names, default=None, return_dtype=pl.String),

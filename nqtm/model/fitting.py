@@ -143,7 +143,9 @@ def fit_network(
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
     clarity = clarities(corpus, partial(network.assign, like=guide and trained), len(beta), Randomness(seed, device))
     earlier = file.seconds_resumed if file else 0.0
-    return Fitted(network.frozen(trained), codebook, beta, shift, clarity, history, setbacks + trainer.setbacks, earlier)
+    return Fitted(
+        network.frozen(trained), codebook, beta, shift, clarity, history, setbacks + trainer.setbacks, earlier
+    )
 
 
 def fit_where_it_fits(fit: Callable[[torch.device], Fitted], device: torch.device) -> Fitted:

@@ -72,7 +72,9 @@ def as_corrected(guide: Guide, rows: Rows, topics: Tensor) -> Tensor:
     given = np.full(guide.n_texts + 1, -1)  # The last is for the texts that the corpus lacks.
     for role in (Role.HINT, Role.CORRECTED):
         given[guide.twins[guide.roles == role]] = guide.topics[guide.roles == role]
-    said, examples = (torch.as_tensor(part, device=topics.device) for part in (given[rows], guide.examples(len(rows))[1]))
+    said, examples = (
+        torch.as_tensor(part, device=topics.device) for part in (given[rows], guide.examples(len(rows))[1])
+    )
     return torch.cat([torch.where(said >= 0, said, topics), examples])
 
 

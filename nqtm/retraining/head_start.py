@@ -36,6 +36,7 @@ def request(workspace: Workspace, sources: Sequence[str], options: ReadOptions, 
 
 
 def work_ahead(workspace: Workspace, sources: Sequence[str], options: ReadOptions, flags: Mapping[str, Any]) -> None:
+    from nqtm.retraining.steering import subjects_for_training
     from nqtm.retraining.training import preprocessing, training
     from nqtm.store.ingest import ingest
 
@@ -45,7 +46,7 @@ def work_ahead(workspace: Workspace, sources: Sequence[str], options: ReadOption
         write_window(store.root, store, settings.window_days, None)
         window = open_window(StageOutput(store.root, ""))
         corpus = _leave(workspace, preprocessing(settings, window))
-        _leave(workspace, training(workspace, settings, window, corpus, None))
+        _leave(workspace, training(workspace, settings, window, corpus, None, subjects_for_training(workspace)))
 
 
 def take_over(workspace: Workspace, folder: Path, draft: Path) -> bool:

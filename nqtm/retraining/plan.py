@@ -1,7 +1,7 @@
 """What a run has to do, given what the runs before it did, and whether its model is then promoted."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 
 from nqtm.base.code import code_hash
 from nqtm.base.files import fingerprint
@@ -9,7 +9,9 @@ from nqtm.base.options import LATER_TRAINING
 from nqtm.evaluation import reference_fingerprint
 from nqtm.evaluation.comparison import Comparison
 from nqtm.evaluation.gate import Verdict, judge
+from nqtm.fitting.subjects import Subject
 from nqtm.retraining.scores import write_comparison, write_scores
+from nqtm.retraining.steering import subjects_for_training
 from nqtm.retraining.training import write_corpus, write_model
 from nqtm.retraining.window import Window
 from nqtm.sources.urls import redact
@@ -31,6 +33,7 @@ class Past:
     champion: Champion | None
     versions: Mapping[int | None, Version]
     next_id: int
+    subjects: Sequence[Subject] = ()  # From the workspace: the user's, and the topics that must stay.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class Plan:
     champion: Champion | None
     start: StoredVersion | None
     next_id: int
+    subjects: Sequence[Subject] = ()
+    steering: str | None = None
+
+    @property
+    def steering_changed(self) -> bool:
+        return self.champion is not None and self.champion.version.provenance.steering != self.steering
 
     @property
     def nothing_new(self) -> bool:
@@ -66,7 +75,8 @@ def read_past(registry: Registry) -> Past:
         last = find_run(registry.connection, last.id)
     champion = follow_alias(registry)
     next_id = max(registry.next_id(), first_unused_id(registry.connection.workspace))
-    return Past(last, champion, {version.number: version for version in registry.versions()}, next_id)
+    versions = {version.number: version for version in registry.versions()}
+    return Past(last, champion, versions, next_id, subjects_for_training(registry.connection.workspace))
 
 
 def make_plan(
@@ -76,7 +86,8 @@ def make_plan(
     model_settings = settings.model_dump(include=set(MODEL_SETTINGS))
     # Versions of release 0.1.0 were trained with these at their defaults, and their fingerprints lack them.
     model_settings = {name: value for name, value in model_settings.items() if value or name not in LATER_TRAINING}
-    recipe = fingerprint(window.texts, model_settings, code_hash(write_corpus, write_model))
+    steering = fingerprint(*map(asdict, past.subjects)) if past.subjects else None
+    recipe = fingerprint(window.texts, model_settings, code_hash(write_corpus, write_model), steering)
     # A feed that the user added may bring many new subjects at once, which the gate would else take for a flood.
     chosen = fingerprint(model_settings, sorted(map(redact, settings.sources)))
     reference = reference_fingerprint(settings.reference) if settings.reference else None
@@ -99,6 +110,8 @@ def make_plan(
         champion=champion,
         start=fetch(start) if start else None,
         next_id=past.next_id,
+        subjects=past.subjects,
+        steering=steering,
     )
 
 
@@ -112,7 +125,8 @@ def reason_to_wait(settings: Settings, window: Window, plan: Plan) -> str | None
     """Why a scheduled run should not train yet."""
     if window.size < max(settings.min_headlines, 1):
         return f"the window has {window.size:,} headlines, and a scheduled run needs {settings.min_headlines:,}"
-    if plan.last and plan.champion and not plan.repeat and plan.last.provenance.settings == plan.settings:
+    last = plan.last and (plan.last.provenance.settings, plan.last.provenance.steering)
+    if plan.last and plan.champion and not plan.repeat and last == (plan.settings, plan.steering):
         new = int((~window.seen_by(plan.last.provenance)).sum())
         if new < settings.min_new:
             return f"a scheduled run needs {settings.min_new:,} new headlines, and has {new:,}"
@@ -123,7 +137,12 @@ def decide(plan: Plan, model: str, comparison: Comparison) -> Verdict:
     """`model` is the hash of the model that was trained."""
     if plan.champion and (plan.repeat or model == plan.champion.version.provenance.model):
         return Verdict(False, ("the model is not new, and was only scored again",), plan.still_refused)
-    verdict = judge(comparison, settings_changed=plan.settings_changed)
+    verdict = judge(
+        comparison,
+        settings_changed=plan.settings_changed,
+        steering_changed=plan.steering_changed,
+        subjects=sum(subject.name is not None for subject in plan.subjects),
+    )
     if verdict.promote and plan.champion and plan.champion.held:
         return Verdict(False, (HELD_BACK,))
     return verdict

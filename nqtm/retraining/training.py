@@ -1,11 +1,13 @@
 """From a window to a corpus, to a trained model, and to lasting ids for its topics."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from nqtm.base.files import StageOutput, fingerprint
+from nqtm.fitting.subjects import Subject
 from nqtm.inference.predictor import Predictor
 from nqtm.model.presets import PRESETS
 from nqtm.retraining.window import Window
@@ -26,11 +28,16 @@ def preprocessing(settings: Settings, window: Window) -> Work:
 
 
 def training(
-    workspace: Workspace, settings: Settings, window: Window, corpus: StageOutput, start: StoredVersion | None
+    workspace: Workspace,
+    settings: Settings,
+    window: Window,
+    corpus: StageOutput,
+    start: StoredVersion | None,
+    subjects: Sequence[Subject] = (),
 ) -> Work:
-    inputs = training_inputs(settings, corpus, start)
+    inputs = [*training_inputs(settings, corpus, start), *map(asdict, subjects)]
     arguments = parameters(workspace, settings), window, corpus.folder, start, checkpoint_file(workspace, inputs)
-    return Work.of("train", inputs, write_model, *arguments)
+    return Work.of("train", inputs, write_model, *arguments, subjects)
 
 
 def parameters(workspace: Workspace, settings: Settings) -> dict[str, Any]:
@@ -62,26 +69,42 @@ def write_model(
     corpus: Path,
     start: StoredVersion | None,
     checkpoint: Path | None,
+    subjects: Sequence[Subject] = (),
 ) -> None:
     from nqtm.estimator import NQTM  # A run that does not train never waits for scikit-learn.
 
     loaded, earlier, seen = Corpus.load(corpus), None, None
     if start:
         earlier, seen = NQTM.load(start.folder), seen_texts(loaded, window.seen_by(start.version.provenance))
-    NQTM(**parameters).fit_corpus(loaded, earlier, seen, checkpoint=checkpoint).save(folder)
+    if (asked := parameters["n_topics"]) != "auto":
+        parameters = parameters | {"n_topics": room_for(subjects, asked)}
+    NQTM(**parameters).fit_corpus(loaded, earlier, seen, checkpoint=checkpoint, steering=subjects).save(folder)
+
+
+def room_for(subjects: Sequence[Subject], asked: int) -> int:
+    """The number of topics. It includes the user's subjects, and a split adds to it."""
+    wholes = [subject.parents[0] for subject in subjects if subject.parents]
+    return max(asked + len(wholes) - len(set(wholes)), len(subjects))
 
 
 def write_identified(
-    folder: Path, trained: Path, window: Window, corpus: Path, champion: StoredVersion | None, next_id: int
+    folder: Path,
+    trained: Path,
+    window: Window,
+    corpus: Path,
+    champion: StoredVersion | None,
+    next_id: int,
+    subjects: Sequence[Subject] = (),
 ) -> None:
     """The trained model with its topics' lasting ids, and their lineage."""
     candidate = Predictor.load(trained)
+    given = {subject.id: subject.parents for subject in subjects if subject.id is not None}
     if champion is None:
-        candidate, lineage = first_ids(candidate, next_id)
+        candidate, lineage = first_ids(candidate, next_id, list(given))
     else:
         loaded = Corpus.load(corpus)
         seen = seen_texts(loaded, window.seen_by(champion.version.provenance))
-        candidate, lineage = inherit_ids(candidate, Predictor.load(champion.folder), loaded.texts, seen, next_id)
+        candidate, lineage = inherit_ids(candidate, Predictor.load(champion.folder), loaded.texts, seen, next_id, given)
         lineage = dated(lineage, champion.version.number, Lineage.load(champion.folder), window.newest)
     shutil.copytree(trained, folder, dirs_exist_ok=True)
     candidate.save(folder)

@@ -1,6 +1,7 @@
 """Every headline's topic, across versions, as one Parquet file."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from nqtm.base.files import check_format, remove, replacing
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import Predictor, Topic
+from nqtm.inference.steering import Steering
 from nqtm.store.headlines import Store
 from nqtm.store.manifest import DamageError
 from nqtm.topics.editing import read_edits
@@ -20,9 +22,12 @@ _FORMAT_KEY = "nqtm.format"
 _MODEL_KEY = "nqtm.model"  # The hash of the champion that wrote it. Version numbers start anew in another registry.
 _NEXT_ID_KEY = "nqtm.next_id"  # Above those of every champion so far.
 _SINCE_KEY = "nqtm.since"  # Where the champion's window begins; empty if it has no dates.
+_NAMES_KEY = "nqtm.names"  # Those that each id has had, by which `correct` reads a sheet of an earlier version.
+PAST_NAMES = 100  # for each id
 BATCH = 250_000
 
-# `topic` and `name` are as users see them, edits included. `model_topic` lets an edit be undone.
+# `topic` and `name` are as users see them, edits included. `model_topic` lets an edit be undone, and
+# `model_confidence`, which only a corrected row has, a correction.
 _SCHEMA = pl.Schema(
     {
         "id": pl.String(),
@@ -32,6 +37,7 @@ _SCHEMA = pl.Schema(
         "version": pl.Int32(),
         "model_topic": pl.Int64(),
         "model_name": pl.String(),
+        "model_confidence": pl.Float32(),
     }
 )
 _BY_MODEL = ["id", "confidence", "version", "model_topic", "model_name"]
@@ -42,13 +48,24 @@ def scan_assignments(workspace: Workspace) -> pl.LazyFrame:
     return Store(workspace).in_time().join(_stored(workspace), on="id", maintain_order="left")
 
 
+def has_unassigned(workspace: Workspace) -> bool:
+    waiting = Store(workspace).scan().select("id").join(_stored(workspace).select("id"), on="id", how="anti")
+    return not waiting.head(1).collect().is_empty()
+
+
+def with_topics(workspace: Workspace, headlines: pl.LazyFrame) -> pl.LazyFrame:
+    """Some of the store's rows, each with its topic or null."""
+    assigned = _stored(workspace).select("id", "topic", "name", "confidence")
+    return headlines.join(assigned, on="id", how="left", maintain_order="left")
+
+
 def in_topic(workspace: Workspace, topic: int) -> pl.LazyFrame:
     """The headlines of one topic, or of the one that it was merged into."""
     assigned = _stored(workspace).filter(topic=read_edits(workspace).shown_id(topic))
-    own = Store(workspace).scan().join(assigned, on="id", maintain_order="left")
+    own = Store(workspace).scan().join(assigned, on="id", how="semi", maintain_order="left")
     if own.head(1).collect().is_empty():
         raise InputError(f"No headline has topic {topic}: `nqtm topics` lists the topics that are not hidden.")
-    return own.drop("version", "model_topic", "model_name")
+    return own
 
 
 def update_assignments(
@@ -67,7 +84,7 @@ def update_assignments(
     """
     with workspace.lock("assignments"):
         published = pl.col("published")
-        headlines, stored = Store(workspace).in_time(), _stored(workspace)
+        headlines, stored = Store(workspace).in_time(), _by_model(workspace)
         if changed := _metadata(workspace).get(_MODEL_KEY) != model:
             _keep_past(workspace, headlines)
             stored = _with_past(stored, workspace.past_assignments / f"{model}.parquet")
@@ -76,14 +93,26 @@ def update_assignments(
         in_window = published.is_null() | (published >= since) if since else pl.lit(True)
         stale = pl.col("version").is_null() | (in_window & changed)
         joined = headlines.select("id", "text", "published").join(stored, on="id", how="left", maintain_order="left")
-        table = joined.with_columns(stale=stale, text=pl.when(stale).then("text")).collect()
-        parts = [table.filter(~pl.col("stale")).select(_BY_MODEL)]
+        corrected = pl.col("text").is_in([one.text for one in edits.steering.corrections if one.row is None])
+        needed = stale | corrected | pl.col("model_topic").is_in(list(edits.steering.splits))
+        table = joined.with_columns(stale=stale, text=pl.when(needed).then("text")).collect()
+        parts = [table.filter(~pl.col("stale")).select("text", *_BY_MODEL)]
         parts += [_assign(champion, version, batch) for batch in table.filter("stale").iter_slices(BATCH)]
         next_id = max(first_unused_id(workspace), *(topic.id + 1 for topic in champion.topics))
         metadata = {_FORMAT_KEY: str(FORMAT), _MODEL_KEY: model, _NEXT_ID_KEY: str(next_id)}
         metadata[_SINCE_KEY] = since.isoformat() if since else ""
+        table, names = _as_shown(_in_parts(pl.concat(parts), edits.steering), champion, edits)
+        metadata[_NAMES_KEY] = json.dumps(_with_names(names_so_far(workspace), names))
         with replacing(workspace.assignments) as draft:
-            _as_shown(pl.concat(parts), champion, edits).write_parquet(draft, metadata=metadata)
+            table.write_parquet(draft, metadata=metadata)
+
+
+def names_so_far(workspace: Workspace) -> dict[int, list[str]]:
+    """The names under which each topic has been shown, the newest last."""
+    if (stored := _metadata(workspace).get(_NAMES_KEY)) is not None:
+        return {int(topic): names for topic, names in json.loads(stored).items()}
+    shown = _stored(workspace).select("topic", "name").drop_nulls().unique().collect()
+    return {topic: [name] for topic, name in shown.iter_rows()}
 
 
 def retired_topics(workspace: Workspace, champion: Collection[int]) -> list[Topic]:
@@ -112,7 +141,7 @@ def _keep_past(workspace: Workspace, headlines: pl.LazyFrame) -> None:
     if not metadata or (since := metadata.get(_SINCE_KEY)) == "":
         return
     older = headlines.filter(pl.col("published") < datetime.fromisoformat(since)) if since else headlines
-    past = _stored(workspace).select(_BY_MODEL).join(older.select("id"), on="id", how="semi").collect()
+    past = _by_model(workspace).join(older.select("id"), on="id", how="semi").collect()
     if past.height:
         with replacing(workspace.past_assignments / f"{metadata[_MODEL_KEY]}.parquet") as draft:
             past.write_parquet(draft)
@@ -136,14 +165,18 @@ def first_unused_id(workspace: Workspace) -> int:
     """By what the workspace holds, which outlasts a change of registry. An id keeps its name and its past."""
     edits = read_edits(workspace)
     edited = max([*edits.names, *edits.merged, *edits.hidden], default=-1)
-    return max(int(_metadata(workspace).get(_NEXT_ID_KEY, 0)), edited + 1)
+    return max(int(_metadata(workspace).get(_NEXT_ID_KEY, 0)), edited + 1, edits.steering.next_id)
+
+
+def _by_model(workspace: Workspace) -> pl.LazyFrame:
+    return _stored(workspace).with_columns(confidence=pl.coalesce("model_confidence", "confidence")).select(_BY_MODEL)
 
 
 def _stored(workspace: Workspace) -> pl.LazyFrame:
     if not _metadata(workspace):
         return _SCHEMA.to_frame().lazy()
     with workspace.assignments.open("rb") as file:  # Opened now, so that the frame outlives the next update.
-        return pl.scan_parquet(file)
+        return pl.scan_parquet(file, schema=_SCHEMA, missing_columns="insert")  # Release 0.1.0 lacks the last.
 
 
 def _metadata(workspace: Workspace) -> dict[str, str]:
@@ -162,6 +195,7 @@ def _assign(champion: Predictor, version: int, headlines: pl.DataFrame) -> pl.Da
     assignment = champion.assign(headlines["text"])
     names = {topic.id: topic.name for topic in champion.topics}
     return headlines.select(
+        "text",
         "id",
         confidence=pl.Series(assignment.confidence, dtype=pl.Float32),
         version=pl.lit(version, pl.Int32),
@@ -169,11 +203,49 @@ def _assign(champion: Predictor, version: int, headlines: pl.DataFrame) -> pl.Da
     ).with_columns(model_name=pl.col("model_topic").replace_strict(names, default=None, return_dtype=pl.String))
 
 
-def _as_shown(table: pl.DataFrame, champion: Predictor, edits: Edits) -> pl.DataFrame:
+def _in_parts(table: pl.DataFrame, steering: Steering) -> pl.DataFrame:
+    """A part counts as the model's own topic, so that a text goes through a split only once."""
+    if not steering.splits:
+        return table
+    found = steering.in_parts(table["model_topic"], table["text"])
+    names = {topic: kept.topic.name for topic, kept in steering.kept.items()}
+    name = pl.lit(found).replace_strict(names, default=None, return_dtype=pl.String)
+    return table.with_columns(
+        found, model_name=pl.when(found != pl.col("model_topic")).then(name).otherwise("model_name")
+    )
+
+
+def _corrected(steering: Steering) -> pl.Expr:
+    """The topic that a row's last correction gave it, or null."""
+    corrections = steering.corrections
+    of_rows = {one.row: place for place, one in enumerate(corrections) if one.row}
+    of_texts = {one.text: place for place, one in enumerate(corrections) if not one.row}
+    places = [
+        pl.col(column).replace_strict(found, default=None, return_dtype=pl.Int64)
+        for column, found in (("id", of_rows), ("text", of_texts))
+        if found
+    ]
+    topics = {place: one.topic for place, one in enumerate(corrections)}
+    if not places:
+        return pl.lit(None, pl.Int64)
+    return pl.max_horizontal(places).replace_strict(topics, default=None, return_dtype=pl.Int64)
+
+
+def _with_names(past: Mapping[int, list[str]], names: Mapping[int, str]) -> dict[int, list[str]]:
+    now = {topic: [*(old for old in past.get(topic, []) if old != name), name] for topic, name in names.items()}
+    return {topic: had[-PAST_NAMES:] for topic, had in sorted({**past, **now}.items())}
+
+
+def _as_shown(table: pl.DataFrame, champion: Predictor, edits: Edits) -> tuple[pl.DataFrame, dict[int, str]]:
     """An id has one name throughout: the user's, else the champion's, else the last that it had."""
-    table = table.with_columns(topic=edits.shown_ids(pl.col("model_topic")))
-    last = table.drop_nulls("topic").select("topic", "version", "model_name").unique().sort("version", "model_name")
-    names = dict(last.select("topic", "model_name").iter_rows())
+    corrected = pl.col("corrected").is_not_null()
+    table = table.with_columns(corrected=_corrected(edits.steering)).with_columns(
+        topic=edits.shown_ids(pl.coalesce("corrected", "model_topic")),
+        confidence=pl.when(corrected).then(pl.lit(1, pl.Float32)).otherwise("confidence"),
+        model_confidence=pl.when(corrected).then("confidence"),
+    )
+    last = table.filter(~corrected).drop_nulls("topic").select("topic", "version", "model_name").unique()
+    names = dict(last.sort("version", "model_name").select("topic", "model_name").iter_rows())
     names |= {topic.id: topic.name for topic in edits.apply(champion.topics)} | edits.names
     name = pl.col("topic").replace_strict(names, default=None, return_dtype=pl.String)
-    return table.with_columns(name=name).select(_SCHEMA.names())
+    return table.with_columns(name=name).select(_SCHEMA.names()), names

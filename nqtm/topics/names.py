@@ -57,7 +57,7 @@ def topic_names(
     nearness: Nearness,
     given: Sequence[str] = (),
 ) -> list[str]:
-    """A different name for each list of `words`, the first as `given`. `topics` are of the texts that `sample` marks."""
+    """A different name for each list of `words`, the first as `given`. `topics` are of the texts in `sample`."""
     sizes = np.bincount(topics, minlength=len(words))
     phrases: list[list[Phrase]] = [[] for _ in words]
     for topic, phrase in _phrases(corpus, sample, topics, sizes, nearness):

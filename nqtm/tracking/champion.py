@@ -37,6 +37,7 @@ REFUSALS = 3  # In a row. Fewer may be a flood that passes.
 class Champion(StoredVersion):
     held: bool  # A run will not replace it.
     gone: bool = False  # From the registry, so that the workspace's copy stands in.
+    refused_since: bool = False  # The gate refused the newest version.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class _Copy(BaseModel, frozen=True):
 
     def champion(self, workspace: Workspace, *, gone: bool = False) -> Champion:
         folder = workspace.champion / self.version.provenance.files
-        return Champion(self.version, folder, self.held and not gone, gone)
+        return Champion(self.version, folder, self.held and not gone, gone, bool(self.health and self.health.refusals))
 
 
 def current_champion(workspace: Workspace, settings: Settings) -> Champion | None:
@@ -190,8 +191,9 @@ def update_champion(
             return _stand_in(registry)
         version, fetched = choice.version, registry.fetch(choice.version).folder
         predictor, edits = Predictor.load(fetched), read_edits(workspace)
-        if workspace.edits.exists():  # A workspace that only reads a team's registry must not wipe its names.
-            registry.publish_edits(version, edits)
+        # A workspace that only reads a team's registry must not wipe its names.
+        if workspace.edits.exists() or workspace.steering.exists():
+            registry.publish_edits(version, edits, predictor.topics)
         if (registry.champion(), registry.champions(), registry.held()) != (version, choice.champions, choice.held):
             registry.set_champion(version, choice.champions, held=choice.held)
         provenance = version.provenance

@@ -3,7 +3,7 @@
 import atexit
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,12 +19,13 @@ from nqtm.base.files import content_hash, mark_used, remove, replacing
 from nqtm.base.records import Record
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
+from nqtm.inference.predictor import Topic
 from nqtm.topics import lineage
 from nqtm.topics.lineage import Lineage
 from nqtm.tracking import runs
 from nqtm.tracking.connection import Connection, connect
 from nqtm.tracking.location import local_folder, no_model
-from nqtm.tracking.packaging import ARTIFACTS, EDITS, MODEL
+from nqtm.tracking.packaging import ARTIFACTS, MODEL, write_edits
 from nqtm.tracking.provenance import PREFIX, LoggedRun, Provenance, StoredVersion, Version
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import MODEL_SETTINGS, Settings
@@ -223,17 +224,15 @@ class Registry:
         with TemporaryDirectory() as scratch:
             return Lineage.load(self._download(version, f"{MODEL}/{lineage.FILE}", scratch).parent)
 
-    def publish_edits(self, version: Version, edits: Edits) -> None:
-        """Put the user's edits into a version, for whoever loads it from MLflow."""
+    def publish_edits(self, version: Version, edits: Edits, topics: Sequence[Topic]) -> None:
+        """Put the user's edits into a version with these topics, for whoever loads it from MLflow."""
         client = self.connection.client
         model_id = str(client.get_model_version(self._name, str(version.number)).source).removeprefix("models:/")
         # Not through MLflow, which remembers where an id's files lay, though copies of a workspace share their ids.
         if folder := local_folder(client.get_logged_model(model_id).artifact_location):
-            with replacing(folder / ARTIFACTS / EDITS) as draft:
-                return edits.save(draft)
+            return write_edits(folder / ARTIFACTS, edits, topics)
         with TemporaryDirectory() as scratch:
-            (Path(scratch) / ARTIFACTS).mkdir()
-            edits.save(Path(scratch) / ARTIFACTS / EDITS)
+            write_edits(Path(scratch) / ARTIFACTS, edits, topics)
             client.log_model_artifacts(model_id, scratch)
 
     def old_versions(self, keep: int) -> list[Version]:

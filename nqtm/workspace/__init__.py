@@ -80,6 +80,11 @@ class Workspace:
         return self.root / "edits.json"
 
     @property
+    def steering(self) -> Path:
+        """Subjects, corrections and splits."""
+        return self.root / "steering"
+
+    @property
     def assignments(self) -> Path:
         return self.root / "assignments.parquet"
 
@@ -87,6 +92,10 @@ class Workspace:
     def past_assignments(self) -> Path:
         """What each earlier champion's assignments were before its window, for when it comes back."""
         return self.root / "past-assignments"
+
+    @property
+    def stories(self) -> Path:
+        return self.root / "stories"
 
     @property
     def champion(self) -> Path:

@@ -74,7 +74,9 @@ def claimed(
     A subject that is not broad has few texts or none, and claims no leaf, since most of that would be something else.
     """
     leaves, direct = cluster(view, n_leaves, random), likeness.to_mean[:, :n_subjects]
-    alike = sums(direct, leaves, n_leaves) / _totals(likeness.texts, leaves, n_leaves).norm(dim=1, keepdim=True).clamp_min(1e-9)
+    alike = sums(direct, leaves, n_leaves) / _totals(likeness.texts, leaves, n_leaves).norm(
+        dim=1, keepdim=True
+    ).clamp_min(1e-9)
     best, best_leaf = alike.max(0)
     top = direct.topk(min(len(view), max(2 * BEST_FEW, len(view) // n_leaves // 2)), dim=0)
     broad = best >= (BROAD_SHARE * top.values[:BEST_FEW][-1]).clamp_min(BROAD)
