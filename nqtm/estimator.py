@@ -198,7 +198,7 @@ class NQTM(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         for place, subject in enumerate(subjects):
             if not (topic := predictor.topics[place]).examples:
-                predictor.topics[place] = replace(topic, words=own_words(subject))
+                predictor.topics[place] = replace(topic, words=own_words(subject), clarity=None)
         for line in [] if steering else not_borne_out(predictor.topics[: len(named)]):
             logging.getLogger(__name__).warning(line)
         self.beta_, self.decoder_shift_, self.codebook_ = fitted.beta, fitted.decoder_shift, fitted.codebook

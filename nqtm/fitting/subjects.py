@@ -16,7 +16,7 @@ from nqtm.model.guide import ENDED, Guide, Role
 from nqtm.text.corpus import Corpus
 
 FEWEST_TEXTS = 5
-_WORDS = 15
+_WORDS = 6
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,9 @@ def not_borne_out(topics: Sequence[Topic]) -> list[str]:
 
 
 def own_words(subject: Subject) -> list[str]:
-    """What stands in for the words of a subject that has no texts."""
+    """What stands in for the words of a subject that has no texts. They are never fewer than scoring needs."""
     said = " ".join([_as_words(subject.name or ""), *subject.hints, *subject.corrected, *subject.members])
-    return list(dict.fromkeys(re.findall(r"\w+", said.lower()) or [said]))[:_WORDS]
+    return [*list(dict.fromkeys(re.findall(r"\w+", said.lower()) or [said]))[:_WORDS], "(no texts)"]
 
 
 def _as_words(name: str) -> str:

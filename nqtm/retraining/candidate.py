@@ -102,7 +102,7 @@ class Candidate:
             ended_topics=[change.id for change in ended],
             ended_names={change.id: edits.names.get(change.id, change.name) for change in ended},
             warnings=[
-                *self.scores.assessment.unknown_topics,
+                *(self.scores.assessment.unknown_topics if all(topic.examples for topic in topics) else []),
                 *about_languages(summary, self.settings),
                 *about_subjects(edits.apply(topics), plan.subjects, self.settings),
                 *(about_changes(lineage, edits) if changed else []),

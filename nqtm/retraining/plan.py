@@ -75,7 +75,7 @@ def read_past(registry: Registry) -> Past:
         last = find_run(registry.connection, last.id)
     champion = follow_alias(registry)
     next_id = max(registry.next_id(), first_unused_id(registry.connection.workspace))
-    versions = {version.number: version for version in registry.versions()}
+    versions: dict[int | None, Version] = {version.number: version for version in registry.versions()}
     return Past(last, champion, versions, next_id, subjects_for_training(registry.connection.workspace))
 
 

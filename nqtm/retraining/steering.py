@@ -42,8 +42,8 @@ def subjects_for_training(workspace: Workspace) -> list[Subject]:
 def split(change: Change, topic: int, into: int | None, parameters: dict[str, Any]) -> list[int]:
     """Fit a small model to the topic's texts alone, and return the ids of its topics. `parameters` are the usual."""
     _check_splittable(change, topic, into)
-    rows = with_topics(change.workspace, Store(change.workspace).scan().select("id", "text"))
-    rows = rows.filter(topic=topic).tail(SPLIT_TEXTS).collect()
+    assigned = with_topics(change.workspace, Store(change.workspace).scan().select("id", "text"))
+    rows = assigned.filter(topic=topic).tail(SPLIT_TEXTS).collect()
     try:
         splitter = _fitted(rows["text"], into, parameters)
     except InputError:
@@ -79,7 +79,8 @@ _MOVED = pl.Schema({"topic": pl.Int64, "text": pl.String})
 def _fitted(texts: pl.Series, into: int | None, parameters: dict[str, Any]) -> Predictor:
     from nqtm.estimator import NQTM
 
-    model = NQTM(**parameters | {"n_topics": into or "auto", "outliers": 0.0, "min_df": "auto"}).fit(texts)
+    model = NQTM(**parameters)
+    model.set_params(n_topics=into or "auto", outliers=0.0, min_df="auto").fit(texts)
     if into is None and model.n_topics_ > MOST_PARTS:
         model.set_params(n_topics=MOST_PARTS).fit(texts)
     return model.predictor_

@@ -57,7 +57,7 @@ def correct(change: Change, sheet: Sheet, champion: Predictor) -> Corrected:
     had |= {(topic, key_of(name)) for topic, name in [*now.items(), *change.edits.names.items()]}
     rows, pairs = sheet.rows, sheet.rows.select("topic", "name").drop_nulls("name").unique().sort(pl.all())
     pairs = pairs.with_columns(
-        same=pl.Series([(topic, key_of(name)) in had for topic, name in pairs.rows()], dtype=bool)
+        same=pl.Series([(topic, key_of(name)) in had for topic, name in pairs.rows()], dtype=pl.Boolean)
     )
     _remark(len(rows.filter(pl.col("name").is_null(), pl.col("topic").is_not_null())), "an empty name")
     rows = rows.join(pairs, on=["topic", "name"], nulls_equal=True, maintain_order="left").filter(~pl.col("same"))

@@ -92,7 +92,7 @@ def claimed(
 
 def shared_out(likeness: Likeness, view: Tensor, rows: Tensor, broad: Tensor) -> Tensor:
     """A broad subject for each of these rows. Its centre starts at its surest texts, and takes in more each round."""
-    (subjects,) = broad.nonzero().T
+    subjects: Tensor = broad.nonzero()[:, 0]
     if len(subjects) == 1:
         return subjects.expand(len(rows))
     direct, features = likeness.direct()[rows][:, subjects], VIEW * view[rows]
