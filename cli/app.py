@@ -39,6 +39,7 @@ for operation in (operating.up, operating.status, operating.repair, operating.gc
     app.command(rich_help_panel="Operating")(operation)
 for grid in (experiments.sweep, experiments.reproduce):
     app.command(rich_help_panel="Experiments")(grid)
+app.command()(steering.themes)
 app.command()(scoring.score)
 app.add_typer(scoring.reference_app, name="reference")
 

@@ -314,6 +314,15 @@ class Project:
 
     # Steering
 
+    def themes(self, *, model_version: int | None = None) -> Records[editing.Theme]:
+        """The champion's topics in a handful of groups, each with its `name`, `size` and `topics`."""
+        topics = self.topics(model_version=model_version)
+        if topics and not any(topic.theme or topic.clarity is not None for topic in topics):
+            raise InputError(
+                f"Version {topics.version} is of release 0.1.0, which had no themes: `nqtm run` adds them."
+            )
+        return editing.by_theme(topics)
+
     def subjects(self) -> Records[steering.SubjectSummary]:
         """The user's subjects, each with its `id`, `name`, `hints`, and its `size` once a model has it."""
         return steering.subject_summaries(editing.read_edits(self._workspace), self._own_topics())

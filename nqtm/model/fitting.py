@@ -141,7 +141,9 @@ def fit_network(
         _set_decoder(network, trained.words, targets)
     history = (trainer := Trainer(network, trained, training, random, targets, topic_loss)).run(TRAINING, file, resumed)
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
-    clarity = clarities(corpus, partial(network.assign, like=trained if guide else None), len(beta), Randomness(seed, device))
+    clarity = clarities(
+        corpus, partial(network.assign, like=trained if guide else None), len(beta), Randomness(seed, device)
+    )
     earlier = file.seconds_resumed if file else 0.0
     return Fitted(
         network.frozen(trained), codebook, beta, shift, clarity, history, setbacks + trainer.setbacks, earlier

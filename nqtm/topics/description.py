@@ -11,6 +11,7 @@ from nqtm.inference.encoder import Encoder, Floats, Inputs, unit
 from nqtm.inference.predictor import Predictor, Topic, Typical
 from nqtm.text.corpus import Corpus, spread
 from nqtm.topics.names import Nearness, topic_names
+from nqtm.topics.themes import themes_of
 from nqtm.topics.words import LIST_LENGTH, members, top_words, typical_rows, word_weights
 
 SAMPLE = 20_000  # texts, which are enough for the centroids and the names
@@ -52,7 +53,8 @@ def describe(
     names = topic_names(corpus, sample, topics, words, _nearness(inputs, encoder.centre, centroids), subjects)
     sizes = _sizes(model, corpus, assigned, fit)
     examples = [corpus.texts.gather(rows).to_list() for rows in typical_rows(corpus.counts, rows_of)]
-    described = map(Topic, range(n_topics), names, words, sizes.tolist(), examples, clarity)
+    themes = themes_of(corpus.counts, rows_of, corpus.vectorizer.words, names, centroids, encoder.centre)
+    described = map(Topic, range(n_topics), names, words, sizes.tolist(), examples, clarity, themes)
     return replace(model, topics=list(described)), weights
 
 

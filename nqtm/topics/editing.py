@@ -54,6 +54,23 @@ class Edited(Record, frozen=True):
     topic: Topic | None
 
 
+class Theme(Record, frozen=True):
+    """A group of like topics, the largest first."""
+
+    name: str
+    size: int
+    topics: list[Topic]
+
+
+def by_theme(topics: Iterable[Topic]) -> Records[Theme]:
+    """The largest first. A topic without a theme, such as a subject that no model has learnt yet, is one of its own."""
+    groups: dict[str, list[Topic]] = {}
+    for topic in sorted(topics, key=lambda topic: -topic.size):
+        groups.setdefault(topic.theme or topic.name, []).append(topic)
+    themes = (Theme(name=name, size=sum(topic.size for topic in own), topics=own) for name, own in groups.items())
+    return Records(sorted(themes, key=lambda theme: -theme.size))
+
+
 def shown_topics(workspace: Workspace, model: Path, version: int, search: str | None = None) -> Topics:
     own = (edits := read_edits(workspace)).steering.apply(read_topics(model))
     shown = search_topics(Predictor.load(model), edits, search) if search else edits.apply(own)
