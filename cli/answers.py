@@ -40,7 +40,8 @@ def topics(
     elif shown:
         print_topics(shown)
     hidden = f" Hidden: {', '.join(map(str, shown.hidden))}." if shown.hidden else ""
-    note(f"Version {shown.version}: {len(shown)} shown.{hidden}")
+    many = " `nqtm themes` shows them in groups." if len(shown) > 20 and any(topic.theme for topic in shown) else ""
+    note(f"Version {shown.version}: {len(shown)} shown.{hidden}{many}")
 
 
 @flags(declared.PREDICTING)

@@ -45,7 +45,7 @@ def split(change: Change, topic: int, into: int | None, parameters: dict[str, An
     assigned = with_topics(change.workspace, Store(change.workspace).scan().select("id", "text"))
     rows = assigned.filter(topic=topic).tail(SPLIT_TEXTS).collect()
     try:
-        splitter = _fitted(rows["text"], into, parameters)
+        splitter = fit_splitter(rows["text"], into, parameters)
     except InputError:
         raise InputError(
             f"Topic {topic} has too few different texts ({rows['text'].n_unique():,}) to make {into or 2} topics of."
@@ -76,7 +76,7 @@ def split(change: Change, topic: int, into: int | None, parameters: dict[str, An
 _MOVED = pl.Schema({"topic": pl.Int64, "text": pl.String})
 
 
-def _fitted(texts: pl.Series, into: int | None, parameters: dict[str, Any]) -> Predictor:
+def fit_splitter(texts: pl.Series, into: int | None, parameters: dict[str, Any]) -> Predictor:
     from nqtm.estimator import NQTM
 
     model = NQTM(**parameters)
