@@ -37,9 +37,14 @@ class Verdict:
         return f"{'Promoted' if self.promote else 'Not promoted'}: {'; '.join(self.reasons)}."
 
 
-def judge(comparison: Comparison, *, settings_changed: bool) -> Verdict:
-    """Promote unless the candidate is degenerate, or worse under the same settings."""
-    flaws = _degenerate(comparison.candidate)
+def judge(
+    comparison: Comparison, *, settings_changed: bool, steering_changed: bool = False, subjects: int = 0
+) -> Verdict:
+    """Promote unless the candidate is degenerate, or worse under the same settings, subjects and corrections.
+
+    `subjects` of its topics are the user's.
+    """
+    flaws = _degenerate(comparison.candidate, subjects)
     if comparison.champion is None:
         return Verdict(True, ("it is the first model", *(f"but {flaw}" for flaw in flaws)))
     if flaws:
@@ -47,18 +52,26 @@ def judge(comparison: Comparison, *, settings_changed: bool) -> Verdict:
     if settings_changed:
         return Verdict(True, ("the settings changed, and the model is sound",))
     # A model of words alone learns by heart which of them go together in these very texts, which is what is measured.
-    worse = () if comparison.first_with_vectors else _worse(comparison.candidate, comparison.champion)
+    unlike = comparison.first_with_vectors or steering_changed
+    worse = () if unlike else _worse(comparison.candidate, comparison.champion)
     if flaws := (*worse, *_flooded(comparison)):
         return Verdict(False, flaws, refused=True)
+    if steering_changed:
+        return Verdict(True, ("it follows your subjects, corrections and splits as they are now, and is sound",))
     if comparison.first_with_vectors:
         return Verdict(True, ("it is the first to know what words mean, and is sound",))
     return Verdict(True, ("it is no worse than the champion on the same headlines",))
 
 
-def _degenerate(model: Quality) -> tuple[str, ...]:
+def _degenerate(model: Quality, subjects: int) -> tuple[str, ...]:
+    """A user's subject may rightly hold no headline, or nearly all."""
+    lump = not subjects and model.largest_topic > 0.5 + 0.9 / model.topics
     checks = [
-        (model.topics_in_use < model.topics / 2, f"only {model.topics_in_use} of its {model.topics} topics are in use"),
-        (model.largest_topic > 0.5 + 0.9 / model.topics, f"one topic holds {model.largest_topic:.0%} of the headlines"),
+        (
+            model.topics_in_use < (model.topics - subjects) / 2,
+            f"only {model.topics_in_use} of its {model.topics} topics are in use",
+        ),
+        (lump, f"one topic holds {model.largest_topic:.0%} of the headlines"),
         (model.tu < 0.25, f"its topics repeat each other (TU {model.tu:.2f})"),
     ]
     return tuple(reason for failed, reason in checks if failed)

@@ -103,7 +103,7 @@ def retrain(
     else:
         ingested.require_headlines(window.size)
         corpus = tasks.preprocess(workspace, settings, window)
-        trained = tasks.train(workspace, settings, window, corpus, plan.start)
+        trained = tasks.train(workspace, settings, window, corpus, plan)
         model = tasks.look_up(workspace, settings, trained) or tasks.identify(workspace, plan, window, corpus, trained)
         scores = tasks.evaluate(workspace, settings, window, corpus, model)
         comparison = tasks.compare(workspace, window, corpus, trained, plan.champion)

@@ -22,8 +22,9 @@ from nqtm.base.stretches import Since, Until
 from nqtm.errors import InputError
 from nqtm.exploring.assigned import Assigner
 from nqtm.inference.edits import Edits
-from nqtm.inference.predictor import read_topics
+from nqtm.inference.predictor import Predictor, Topic, read_topics
 from nqtm.inference.texts import as_texts
+from nqtm.model.presets import PRESETS
 from nqtm.news.alerts import tell_of_fast_stories
 from nqtm.news.membership import drop_forgotten
 from nqtm.news.stories import Story, list_stories, texts_of_story, with_stories
@@ -31,6 +32,7 @@ from nqtm.news.trends import Period, Trends
 from nqtm.retraining.between import assign_new_texts, current_trends
 from nqtm.sources.files import absolute, locate, words_or_file
 from nqtm.sources.rows import check_output, read_rows, write_table
+from nqtm.sources.sheets import read_sheet, read_subjects
 from nqtm.sources.urls import is_web, redact
 from nqtm.store import selection
 from nqtm.store import sources as saved
@@ -39,11 +41,12 @@ from nqtm.store.demo import demo_file
 from nqtm.store.headlines import Store
 from nqtm.store.outputs import require_nothing_lost
 from nqtm.store.results import IngestResult
-from nqtm.topics import editing
+from nqtm.topics import editing, steering
 from nqtm.topics.assignments import in_topic, retired_topics, with_topics
+from nqtm.topics.corrections import Corrected, Moved, correct, listed_corrections, undo_corrections
 from nqtm.topics.labelling import label_texts
 from nqtm.tracking import champion
-from nqtm.tracking.location import no_model
+from nqtm.tracking.location import has_store, no_model
 from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
@@ -369,6 +372,8 @@ class Project:
         )
         if done.removed:
             drop_forgotten(self._workspace, self.settings())
+            if steering.drop_forgotten(self._workspace):
+                self._serve_edits()
         return done
 
     def sources(self) -> Records[saved.SourceHealth]:
@@ -418,6 +423,78 @@ class Project:
     def hide(self, ids: int | Iterable[int], *, undo: bool = False) -> Records[editing.Edited]:
         """Hide topics, whose texts then get no topic. `undo` shows them again."""
         return self._edit(ids, lambda edits, ids: editing.hidden(edits, ids, undo=undo))
+
+    # Steering
+
+    def themes(self, *, model_version: int | None = None) -> Records[editing.Theme]:
+        """The champion's topics in a handful of groups, each with its `name`, `size` and `topics`."""
+        topics = self.topics(model_version=model_version)
+        if topics and not any(topic.theme or topic.clarity is not None for topic in topics):
+            raise InputError(
+                f"Version {topics.version} is of release 0.1.0, which had no themes: `nqtm run` adds them."
+            )
+        return editing.by_theme(topics)
+
+    def subjects(self) -> Records[steering.SubjectSummary]:
+        """The user's subjects, each with its `id`, `name`, `hints`, and its `size` once a model has it."""
+        return steering.subject_summaries(editing.read_edits(self._workspace), self._own_topics())
+
+    def add_subjects(
+        self, subjects: str | Iterable[str] | Mapping[str, Iterable[str]]
+    ) -> Records[steering.SubjectSummary]:
+        """Name topics beforehand: a name, several, or a dict from names to words and example texts.
+
+        The next run gives each a topic, with the id that it gets here. A subject that is there gains the hints.
+        """
+        from nqtm.fitting.subjects import given_subjects
+
+        given = given_subjects(subjects if isinstance(subjects, Mapping) else _one_or_more(subjects))
+        with self._steering() as change:
+            ids = steering.add_subjects(change, {str(subject.name): subject.hints for subject in given})
+        return Records(subject for subject in self.subjects() if subject.id in ids)
+
+    @taking(declared.SHEET)
+    def import_subjects(
+        self, file: str | Path, *, name_column: str | None = None, **options: Any
+    ) -> Records[steering.SubjectSummary]:
+        """Add the subjects of a table. One column has their names, and the others, or `text_column`, their hints."""
+        return self.add_subjects(read_subjects(file, reading(options), name_column))
+
+    def remove_subjects(self, names: str | int | Iterable[str | int]) -> Records[steering.SubjectSummary]:
+        """Remove subjects, by name or id, with the corrections that lead to them. Their topics last until a run."""
+        with self._steering(adding=False) as change:
+            return steering.remove_subjects(change, _one_or_more(names))
+
+    @taking(declared.SHEET)
+    def correct(self, table: str | Path | pl.DataFrame, **options: Any) -> Corrected:
+        """Read back a table from `export` or `predict` in which topics' names were changed, as a file or a frame.
+
+        Those rows have their new topic at once, and the next run learns from them. A new name makes a new subject.
+        """
+        model = champion.stored_version(self._workspace, self.settings(), None).folder
+        sheet, predictor = read_sheet(table, reading(options)), Predictor.load(model)
+        with self._steering() as change:
+            return correct(change, sheet, predictor)
+
+    def corrections(self) -> Records[Moved]:
+        """The corrections so far, oldest first, each with its `number`, `text`, `topic` and `name`."""
+        return listed_corrections(editing.read_edits(self._workspace), self._own_topics())
+
+    def undo_corrections(self, which: str | int | Iterable[int] = "last") -> Records[Moved]:
+        """Take back the corrections of the "last" table, "all", or those with these numbers, and return them."""
+        with self._steering(adding=False) as change:
+            return undo_corrections(change, which)
+
+    def split(self, topic: int, *, into: int | None = None) -> Records[Topic]:
+        """Make several topics of one, by default from 2 to 6, and return them. No other text changes its topic."""
+        from nqtm.retraining.steering import split
+        from nqtm.retraining.training import parameters
+
+        champion.stored_version(self._workspace, settings := self.settings(), None)
+        assign_new_texts(self._workspace, settings)
+        with self._steering() as change:
+            parts = split(change, int(topic), into, parameters(self._workspace, settings))
+        return Records(part for part in self.topics() if part.id in parts)
 
     # Versions
 
@@ -618,11 +695,39 @@ class Project:
     ) -> Records[editing.Edited]:
         topics = [int(topic) for topic in ids] if isinstance(ids, Iterable) else [int(ids)]
         known = read_topics(champion.stored_version(self._workspace, self.settings(), None).folder)
+        known = self._edits().steering.apply(known)
         with self._registry() as registry:
             retired = retired_topics(self._workspace, [topic.id for topic in known])
             edited = editing.change_edits(self._workspace, known, topics, lambda edits: change(edits, topics), retired)
             champion.update_champion(registry)
         return edited
+
+    def _own_topics(self) -> list[Topic]:
+        """The champion's, with no edits. There may be none."""
+        found = champion.current_champion(self._workspace, self.settings())
+        return read_topics(found.folder) if found else []
+
+    @contextmanager
+    def _steering(self, *, adding: bool = True) -> Iterator[steering.Change]:
+        """A change of subjects, corrections or splits, which the stored and the served answers follow at once."""
+        if adding and not PRESETS[preset := self.settings().preset].taught:
+            raise InputError(f"The preset {preset} cannot be steered: first run with `preset` default or semantic.")
+
+        def registry_next_id() -> int:
+            if not has_store(self._workspace):
+                return 0
+            with self._registry() as registry:
+                return registry.next_id()
+
+        with self._workspace.lock("pipeline"):  # A run gives out ids too, and may end the topic that is meant.
+            with steering.changing(self._workspace, self._own_topics(), registry_next_id) as change:
+                yield change
+            self._serve_edits()
+
+    def _serve_edits(self) -> None:
+        if has_store(self._workspace):
+            with self._registry() as registry:
+                champion.update_champion(registry)
 
     def _starting(
         self, sources: Sources, options: Mapping[str, Any]
@@ -664,6 +769,10 @@ def _listed(sources: Sources) -> list[str]:
             "Give the names of files, folders or URLs. Save a table of texts to a file first, such as a CSV."
         )
     return [os.fspath(source) for source in listed]
+
+
+def _one_or_more(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _path(given: str | Path | None) -> Path | None:

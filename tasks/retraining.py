@@ -57,10 +57,8 @@ def preprocess(workspace: Workspace, settings: Settings, window: Window) -> Stag
     return cached(workspace, preprocessing(settings, window))
 
 
-def train(
-    workspace: Workspace, settings: Settings, window: Window, corpus: StageOutput, start: StoredVersion | None
-) -> StageOutput:
-    return cached(workspace, training(workspace, settings, window, corpus, start))
+def train(workspace: Workspace, settings: Settings, window: Window, corpus: StageOutput, plan: Plan) -> StageOutput:
+    return cached(workspace, training(workspace, settings, window, corpus, plan.start, plan.subjects))
 
 
 @retried
@@ -73,11 +71,9 @@ def identify(
     workspace: Workspace, plan: Plan, window: Window, corpus: StageOutput, trained: StageOutput
 ) -> StageOutput:
     champion, next_id = plan.champion, plan.next_id
-    inputs = [trained.digest, window.digest, champion and champion.version, next_id]
-    return cached(
-        workspace,
-        Work.of("identify", inputs, write_identified, trained.folder, window, corpus.folder, champion, next_id),
-    )
+    inputs = [trained.digest, window.digest, champion and champion.version, next_id, plan.steering]
+    arguments = trained.folder, window, corpus.folder, champion, next_id, plan.subjects
+    return cached(workspace, Work.of("identify", inputs, write_identified, *arguments))
 
 
 def evaluate(

@@ -209,6 +209,7 @@ BACKFILL = (*TRAINING, *READING)
 COLUMNS = ("keep_columns",)  # It is saved before a flow starts, and so is none of the flow's parameters.
 WORD_LISTS = ("stop_words", "keep_words")
 PREDICTING = ("text_column", "sheet", "encoding", "outliers")
+SHEET = ("text_column", "sheet", "encoding")
 KEEPING = ("keep_versions", "keep_days")
 _CRONS = ("retrain", "poll", "gc", "timezone")
 SCHEDULE = (*_CRONS, "min_headlines", "min_new", *KEEPING, "training_pool", "webhook", "alerts")

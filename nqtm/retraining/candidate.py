@@ -12,7 +12,7 @@ from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import read_topics
 from nqtm.retraining.outcome import Outcome
 from nqtm.retraining.plan import HELD_BACK, Plan
-from nqtm.retraining.remarks import about_changes, about_languages, how_to_improve
+from nqtm.retraining.remarks import about_changes, about_languages, about_subjects, how_to_improve
 from nqtm.retraining.report import PREPROCESSING, SCORES
 from nqtm.retraining.scores import Scores
 from nqtm.retraining.window import Window
@@ -51,6 +51,7 @@ class Candidate:
             recipe=self.plan.recipe,
             inputs=self.plan.inputs,
             settings=self.plan.settings,
+            steering=self.plan.steering,
             model=self.trained.digest,
             files=self.model.digest,
             preset=self.settings.preset,
@@ -88,7 +89,7 @@ class Candidate:
         changed = plan.champion is not None and lineage.parent == plan.champion.version.number
         # The alias may have been moved back while the model trained.
         overruled = self.verdict.promote and champion is not None and champion.version != version
-        ended = lineage.of_kind("ended", "merged") if changed else []
+        ended = [one for one in lineage.of_kind("ended", "merged") if changed and one.id not in edits.steering.splits]
         summary = Summary.model_validate_json((self.corpus.folder / "summary.json").read_bytes())
         return Outcome(
             status="promoted" if self.verdict.promote and not overruled else "kept",
@@ -101,10 +102,11 @@ class Candidate:
             ended_topics=[change.id for change in ended],
             ended_names={change.id: edits.names.get(change.id, change.name) for change in ended},
             warnings=[
-                *self.scores.assessment.unknown_topics,
+                *(self.scores.assessment.unknown_topics if all(topic.examples for topic in topics) else []),
                 *about_languages(summary, self.settings),
+                *about_subjects(edits.apply(topics), plan.subjects, self.settings),
                 *(about_changes(lineage, edits) if changed else []),
-                *([_OTHER_REGISTRY] if plan.next_id and not plan.champion else []),
+                *([_OTHER_REGISTRY] if plan.next_id > edits.steering.next_id and not plan.champion else []),
             ],
             advice=how_to_improve(summary, self.settings),
             refused=self.verdict.refused,

@@ -1,9 +1,13 @@
 """What a run tells its user beside the topics: what may surprise them, and how to get better topics."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 from nqtm.errors import install_command
+from nqtm.fitting.subjects import Subject, not_borne_out
 from nqtm.inference.edits import Edits
+from nqtm.inference.predictor import Topic
+from nqtm.retraining.training import room_for
 from nqtm.text.corpus import Summary
 from nqtm.topics.lineage import Lineage
 from nqtm.workspace.settings import Settings
@@ -23,7 +27,7 @@ def about_changes(lineage: Lineage, edits: Edits) -> list[str]:
         lines.append(f"The number of topics went from {before} to {after}, so many texts have another topic now.")
     living = {edits.shown_id(change.id) for change in lineage.of_kind("continued")}
     for change in lineage.changes:
-        if (name := edits.names.get(change.id)) is None:
+        if (name := edits.names.get(change.id)) is None or change.id in edits.steering.splits:
             continue
         yours = f'Topic {change.id}, which you named "{name}",'
         taken = [other for other in lineage.of_kind("merged") if other.other == change.id]
@@ -33,6 +37,18 @@ def about_changes(lineage: Lineage, edits: Edits) -> list[str]:
         elif taken := [other for other in taken if edits.shown_id(other.id) != change.id]:
             names = ", ".join(f'"{edits.names.get(other.id, other.name)}"' for other in taken)
             lines.append(f"{yours} now also holds {names}. Check that its name still fits.")
+    return lines
+
+
+def about_subjects(topics: Sequence[Topic], subjects: Sequence[Subject], settings: Settings) -> list[str]:
+    """Those that next to no text bears out, and a number of topics that is too small for them."""
+    named = {subject.id for subject in subjects if subject.name and not subject.corrected}
+    lines = not_borne_out([topic for topic in topics if topic.id in named])
+    if settings.topics != "auto" and room_for(subjects, settings.topics) == len(subjects) > settings.topics:
+        lines.append(
+            f"Your subjects, corrections and splits need {len(subjects)} topics, which leaves none to discover. "
+            "To see what falls outside them, run with more --topics, or with --topics auto."
+        )
     return lines
 
 

@@ -11,6 +11,7 @@ from nqtm.base.records import Record, Records, records_html
 from nqtm.errors import InputError
 from nqtm.inference.edits import Edits
 from nqtm.inference.predictor import Topic, read_topics
+from nqtm.inference.steering import FILE, Steering
 from nqtm.store.selection import still_stored
 from nqtm.workspace import Workspace
 
@@ -53,8 +54,26 @@ class Edited(Record, frozen=True):
     topic: Topic | None
 
 
+class Theme(Record, frozen=True):
+    """A group of like topics, the largest first."""
+
+    name: str
+    size: int
+    topics: list[Topic]
+
+
+def by_theme(topics: Iterable[Topic]) -> Records[Theme]:
+    """The largest first. A topic without a theme, such as a subject that no model has learnt yet, is one of its own."""
+    groups: dict[str, list[Topic]] = {}
+    for topic in sorted(topics, key=lambda topic: -topic.size):
+        groups.setdefault(topic.theme or topic.name, []).append(topic)
+    themes = (Theme(name=name, size=sum(topic.size for topic in own), topics=own) for name, own in groups.items())
+    return Records(sorted(themes, key=lambda theme: -theme.size))
+
+
 def shown_topics(workspace: Workspace, model: Path, version: int) -> Topics:
-    own, edits = read_topics(model), read_edits(workspace)
+    edits = read_edits(workspace)
+    own = edits.steering.apply(read_topics(model))
     hidden = sorted(edits.hidden & {edits.shown_id(topic.id) for topic in own})
     return Topics(without_forgotten(workspace, edits.apply(own)), version, hidden)
 
@@ -66,12 +85,12 @@ def without_forgotten(workspace: Workspace, topics: Sequence[Topic]) -> list[Top
 
 
 def read_edits(workspace: Workspace) -> UndoableEdits:
-    if not workspace.edits.exists():
-        return UndoableEdits()
+    path = workspace.steering / FILE
     try:
-        return UndoableEdits.load(workspace.edits)
+        steering, path = Steering.load(workspace.steering), workspace.edits
+        return replace(UndoableEdits.load(path) if path.exists() else UndoableEdits(), steering=steering)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{workspace.edits} cannot be read ({error}): mend it, or upgrade nqtm.") from None
+        raise InputError(f"{path} cannot be read ({error}): mend it, or upgrade nqtm.") from None
 
 
 def change_edits(
@@ -102,11 +121,15 @@ def check_ids(edits: Edits, topics: Sequence[Topic], ids: Sequence[int]) -> None
 
 def named(edits: UndoableEdits, topic: int, name: str) -> UndoableEdits:
     """An empty name gives the topic its own words back."""
+    names = edits.names | {edits.shown_id(topic): checked_name(name)}
+    return replace(edits, names={topic: name for topic, name in names.items() if name})
+
+
+def checked_name(name: str) -> str:
     name = " ".join(name.split())
     if len(name) > MAX_NAME:
         raise InputError(f"The name has {len(name)} characters: shorten it to at most {MAX_NAME}.")
-    names = edits.names | {edits.shown_id(topic): name}
-    return replace(edits, names={topic: name for topic, name in names.items() if name})
+    return name
 
 
 def merged(edits: UndoableEdits, ids: Sequence[int]) -> UndoableEdits:
@@ -135,7 +158,8 @@ def unmerged(edits: UndoableEdits, ids: Sequence[int]) -> UndoableEdits:
     for topic, shown in freed.items():
         if names.get(shown) == edits.names.get(topic) != edits.own_names.get(shown):  # The name was this one's.
             names[shown] = edits.own_names.get(shown, "")
-    return UndoableEdits(
+    return replace(
+        edits,
         names={topic: name for topic, name in names.items() if name},
         merged=left,
         hidden=edits.hidden | {topic for topic, shown in freed.items() if shown in edits.hidden},

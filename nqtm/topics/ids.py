@@ -1,5 +1,6 @@
 """Ids that last: which of a new model's topics are subjects that the champion had, and what became of the rest."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -33,17 +34,26 @@ def seen_texts(corpus: Corpus, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.bincount(corpus.rows[seen & (corpus.rows >= 0)], minlength=len(corpus.texts)) > 0
 
 
-def first_ids(candidate: Predictor, next_id: int) -> tuple[Predictor, Lineage]:
-    """Number the topics of a model that follows no other."""
-    topics = [replace(topic, id=next_id + row) for row, topic in enumerate(candidate.topics)]
+def first_ids(candidate: Predictor, next_id: int, given: Sequence[int] = ()) -> tuple[Predictor, Lineage]:
+    """Number the topics of a model that follows no other. The first are the user's, whose ids are `given`."""
+    new = range(next_id, next_id + len(candidate.topics) - len(given))
+    topics = [replace(topic, id=id) for topic, id in zip(candidate.topics, [*given, *new], strict=True)]
     changes = [Change(kind="new", id=topic.id, name=topic.name) for topic in topics]
-    return replace(candidate, topics=topics), Lineage(changes=changes, next_id=next_id + len(topics))
+    return replace(candidate, topics=topics), Lineage(changes=changes, next_id=next_id + len(new))
 
 
 def inherit_ids(
-    candidate: Predictor, champion: Predictor, texts: pl.Series, seen: NDArray[np.bool_], next_id: int
+    candidate: Predictor,
+    champion: Predictor,
+    texts: pl.Series,
+    seen: NDArray[np.bool_],
+    next_id: int,
+    given: Mapping[int, Sequence[int]] = {},
 ) -> tuple[Predictor, Lineage]:
-    """Give the candidate's topics their ids. `seen` marks those of its `texts` that the champion trained on too."""
+    """Give the candidate's topics their ids. `seen` marks those of its `texts` that the champion trained on too.
+
+    The first topics are the user's. `given` has their ids, each with those of the topics that it was split from.
+    """
     counts = candidate.vectorizer.transform(texts)
     old, new = champion.outputs(texts)[0], candidate.outputs(texts)[0]
     shape = len(champion.topics), len(candidate.topics)
@@ -55,7 +65,10 @@ def inherit_ids(
     still_about = (old_words.sign() @ main.T).toarray() == main.sum(1)
     still_about &= seen_overlap.sum(0) <= SWALLOWED * seen_overlap.sum(1, keepdims=True) + FEW_HEADLINES
     likeness = np.where((dice >= SAME_HEADLINES) & (words >= SAME_WORDS) & still_about, dice + words, 0)
-    source = {
+    places, own_ids = {topic.id: i for i, topic in enumerate(champion.topics)}, list(given)
+    likeness[[places[id] for own, parents in given.items() for id in (own, *parents) if id in places]] = 0
+    likeness[:, : len(given)] = 0
+    source = {j: places[id] for j, id in enumerate(own_ids) if id in places} | {
         int(j): int(i)
         for i, j in zip(*scipy.optimize.linear_sum_assignment(-likeness), strict=True)
         if likeness[i, j] > 0
@@ -65,6 +78,9 @@ def inherit_ids(
     for j, topic in enumerate(candidate.topics):
         if j in source:
             change = Change(kind="continued", id=champion.topics[source[j]].id, name=topic.name)
+        elif j < len(given):  # The user asked for it, which is no news about the texts.
+            parent = next((parent for parent in given[own_ids[j]] if parent in places), None)
+            change = Change(kind="split", id=own_ids[j], name=topic.name, other=parent)
         else:
             i, own = int(seen_overlap[:, j].argmax()), new == j
             # By shares and not by counts, or a split would pass for new whenever most of the window is.
@@ -82,6 +98,7 @@ def inherit_ids(
         if i not in source.values():
             j = int(seen_overlap[i].argmax())
             merged = seen_overlap[i, j] > seen_overlap[i].sum() / 2
+            merged &= not any(topic.id in parents for parents in given.values())
             other = topics[j].id if merged else None
             changes.append(Change(kind="merged" if merged else "ended", id=topic.id, name=topic.name, other=other))
     return replace(candidate, topics=topics), Lineage(changes=changes, next_id=next_id)

@@ -191,8 +191,9 @@ def update_champion(
             return _stand_in(registry)
         version, fetched = choice.version, registry.fetch(choice.version).folder
         predictor, edits = Predictor.load(fetched), read_edits(workspace)
-        if workspace.edits.exists():  # A workspace that only reads a team's registry must not wipe its names.
-            registry.publish_edits(version, edits)
+        # A workspace that only reads a team's registry must not wipe its names.
+        if workspace.edits.exists() or workspace.steering.exists():
+            registry.publish_edits(version, edits, predictor.topics)
         if (registry.champion(), registry.champions(), registry.held()) != (version, choice.champions, choice.held):
             registry.set_champion(version, choice.champions, held=choice.held)
         provenance = version.provenance

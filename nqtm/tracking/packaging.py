@@ -1,6 +1,8 @@
 """Logging a model, with its preprocessing, in a form that MLflow can serve without nqtm."""
 
 import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +12,10 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
 from nqtm import inference
+from nqtm.base.files import replacing
 from nqtm.inference.edits import Edits
-from nqtm.inference.predictor import Predictor
+from nqtm.inference.predictor import Predictor, Topic
+from nqtm.inference.steering import FILE, FOLDER
 
 # Where MLflow puts the artifacts that `log_model` names, within the logged model.
 ARTIFACTS = "artifacts"
@@ -33,6 +37,23 @@ _SIGNATURE = ModelSignature(
         ]
     ),
 )
+
+
+def write_edits(artifacts: Path, edits: Edits, topics: Sequence[Topic]) -> None:
+    """With the corrections, and those splits that a model with these topics has not learnt."""
+    with replacing(artifacts / EDITS) as draft:
+        edits.save(draft)
+    steering, ids, splits = edits.steering, {topic.id for topic in topics}, {}
+    for parent, parts in steering.splits.items():
+        if parent in ids:
+            splits[parent], ids = parts, {*ids, *parts}
+            if not (copy := artifacts / FOLDER / steering.splitter(parent).name).exists():
+                with replacing(copy) as draft:
+                    shutil.copytree(steering.splitter(parent), draft)
+    if steering.folder.exists():
+        kept = {topic: replace(kept, members=[]) for topic, kept in steering.kept.items()}
+        with replacing(artifacts / FOLDER / FILE) as draft:
+            replace(steering, subjects=[], splits=splits, kept=kept).save(draft)
 
 
 def log_model(run_id: str, folder: Path) -> str:

@@ -20,6 +20,7 @@ class Provenance(Record, frozen=True):
     recipe: str  # A fingerprint of the texts, the model settings and the code that trains.
     inputs: str  # The same, and of all else that changes the scores.
     settings: str  # A fingerprint of the model settings and the saved sources.
+    steering: str | None = None  # One of the subjects, corrections and splits, if there were any.
     model: str  # The hash of the trained model, before its topics got their ids.
     files: str  # The hash of the model as it is registered.
     preset: str

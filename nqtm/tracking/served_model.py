@@ -6,6 +6,7 @@ own copy of `nqtm.inference`. A version therefore answers the same for as long a
 
 import sys
 import uuid
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -26,7 +27,8 @@ class TopicModel(PythonModel):
         spec.loader.exec_module(sys.modules[package])
         edits = import_module(f"{package}.edits")
         self._label = edits.label
-        self._edits = edits.Edits.load(Path(context.artifacts["edits"]))
+        steering, file = import_module(f"{package}.steering"), Path(context.artifacts["edits"])
+        self._edits = replace(edits.Edits.load(file), steering=steering.Steering.load(file.parent / steering.FOLDER))
         self._predictor = import_module(f"{package}.predictor").Predictor.load(Path(context.artifacts["model"]))
 
     def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:

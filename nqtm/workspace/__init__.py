@@ -80,6 +80,11 @@ class Workspace:
         return self.root / "edits.json"
 
     @property
+    def steering(self) -> Path:
+        """Subjects, corrections and splits."""
+        return self.root / "steering"
+
+    @property
     def assignments(self) -> Path:
         return self.root / "assignments.parquet"
 
