@@ -42,13 +42,24 @@ def scan_assignments(workspace: Workspace) -> pl.LazyFrame:
     return Store(workspace).in_time().join(_stored(workspace), on="id", maintain_order="left")
 
 
+def has_unassigned(workspace: Workspace) -> bool:
+    waiting = Store(workspace).scan().select("id").join(_stored(workspace).select("id"), on="id", how="anti")
+    return not waiting.head(1).collect().is_empty()
+
+
+def with_topics(workspace: Workspace, headlines: pl.LazyFrame) -> pl.LazyFrame:
+    """Some of the store's rows, each with its topic or null."""
+    assigned = _stored(workspace).select("id", "topic", "name", "confidence")
+    return headlines.join(assigned, on="id", how="left", maintain_order="left")
+
+
 def in_topic(workspace: Workspace, topic: int) -> pl.LazyFrame:
     """The headlines of one topic, or of the one that it was merged into."""
     assigned = _stored(workspace).filter(topic=read_edits(workspace).shown_id(topic))
-    own = Store(workspace).scan().join(assigned, on="id", maintain_order="left")
+    own = Store(workspace).scan().join(assigned, on="id", how="semi", maintain_order="left")
     if own.head(1).collect().is_empty():
         raise InputError(f"No headline has topic {topic}: `nqtm topics` lists the topics that are not hidden.")
-    return own.drop("version", "model_topic", "model_name")
+    return own
 
 
 def update_assignments(
