@@ -9,8 +9,7 @@ import typer
 import nqtm
 from nqtm.base import options as declared
 from nqtm.cli.flags import JsonOption, SourcesArgument, WorkspaceOption, flags
-from nqtm.cli.output import note, print_json, print_table, say, with_flags
-from nqtm.cli.texts import describe
+from nqtm.cli.output import note, print_json, print_table, say, telling_progress, with_flags
 from nqtm.cli.training import print_outcome
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def sweep(
 ) -> None:
     """Try several numbers of topics, seeds and models on your headlines, and recommend one."""
     project = nqtm.Project(workspace)
-    outcome = project.sweep(
+    outcome = telling_progress(project.sweep)(
         sources or (),
         topics=topics,
         seeds=seeds,
@@ -59,7 +58,7 @@ def sweep(
         **options,
     )
     tell = note if json else say
-    for line in describe(outcome.ingest):
+    for line in outcome.ingest.lines(with_flags):
         tell(line)
     _print(outcome, [] if json else outcome.tables(), outcome.notes(), output, tell)
     if outcome.promotion:
@@ -91,7 +90,7 @@ def reproduce(
     **options: Any,
 ) -> None:
     """Run the paper's experiments, with every model that it compares. A run goes on where the last one stopped."""
-    outcome = nqtm.Project(workspace).reproduce(
+    outcome = telling_progress(nqtm.Project(workspace).reproduce)(
         quick=quick,
         corpora=corpora,
         models=models,
@@ -121,7 +120,7 @@ def _print(
 
 def _end(results: "Results", json: bool) -> None:
     if results.postponed:
-        note(f"Time was up before {len(results.postponed):,} of the cells: run this again to go on.")
+        note(f"Time was up with {len(results.postponed):,} of the models left to train: run this again to go on.")
     for failure in results.failed:
         note(f"Failed: {failure.cell.name}. {with_flags(failure.error)}", style="red")
     if json:

@@ -142,12 +142,12 @@ def _print_status(found: "Status") -> None:
     if rows := [
         (
             kind,
-            runs.next and f"{runs.next.astimezone(UTC):%F %R}",
+            f"{runs.next.astimezone(UTC):%F %R}" if runs.next else "off" * runs.switched_off,
             runs.last and f"{runs.last.started.astimezone(UTC):%F %R}",
             runs.last and (runs.last.message if runs.last.state == "completed" else runs.last.state),
         )
         for kind, runs in found.runs.items()
-        if runs.last or runs.next
+        if runs.last or runs.next or runs.switched_off
     ]:
         say()
         print_table(["Run", "Next (UTC)", "Last (UTC)", "Outcome"], rows)

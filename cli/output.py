@@ -3,9 +3,9 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from rich import box
 from rich.cells import cell_len
@@ -13,12 +13,16 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from nqtm.base.progress import Advance
+from nqtm.base.progress import Advance, in_lines, showing_progress
 
 # Control characters, and the marks that reorder the rest of a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 _WRAPPED_ROWS = 500  # Laying out more would take longer than finding them.
+_SECONDS_BETWEEN_LINES = 30
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -91,3 +95,8 @@ def progress_bar(description: str, total: float | None) -> Iterator[Advance]:
     with Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal, redirect_stdout=False) as bars:
         bar = bars.add_task(printable(description), total=total)
         yield lambda amount: bars.advance(bar, amount)
+
+
+def telling_progress(long_work: Callable[P, R]) -> Callable[P, R]:
+    """Where no bar shows, as in a log file, let `long_work` tell its progress in lines on standard error."""
+    return long_work if _err.is_terminal else showing_progress(in_lines(note, _SECONDS_BETWEEN_LINES))(long_work)

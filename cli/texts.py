@@ -14,8 +14,6 @@ from nqtm.cli.output import note, print_json, print_table, say, with_flags
 from nqtm.errors import InputError
 
 if TYPE_CHECKING:
-    from nqtm.sources.headlines import Reading
-    from nqtm.store.results import Counts, Example, IngestResult, SourceReport
     from nqtm.store.selection import Forgotten
     from nqtm.store.sources import SourceHealth
 
@@ -24,8 +22,6 @@ sources_app = typer.Typer(help="Keep the feeds, files and folders that are polle
 Sources = Annotated[list[str], typer.Argument(help="URLs, files, folders, globs and OPML lists.")]
 
 Result = TypeVar("Result")
-
-_LISTED = 20
 
 
 @flags(declared.READING)
@@ -40,7 +36,7 @@ def ingest(
 ) -> None:
     """Add headlines to the store."""
     result = asking(nqtm.Project(workspace).ingest, sources or (), restore=restore, **options)
-    for line in describe(result):
+    for line in result.lines(with_flags):
         (note if json else say)(line)
     if json:
         print_json(result.model_dump(mode="json"))
@@ -175,76 +171,6 @@ def print_sources(sources: Sequence["SourceHealth"]) -> None:
             for source in sources
         ),
     )
-
-
-def describe(result: "IngestResult") -> list[str]:
-    """An ingest in words. Of many sources, only those that need a look are listed."""
-    reports = result.sources
-    if len(reports) > _LISTED:
-        reports = [report for report in reports if report.error or report.rejected or report.bad_dates]
-        first = next((report for report in result.sources if report.status == "read"), None)
-        reports = [first, *reports] if first and first not in reports else reports
-    lines, shown = [], []
-    for report in reports:
-        lines += _describe_source(report)
-        if report.examples and report.readings not in shown:  # Once for the files that are read alike.
-            shown.append(report.readings)
-            lines += ["  Stored as, with times in UTC:", *(f"    {_describe_row(row)}" for row in report.examples)]
-    if len(result.sources) > 1:
-        failures = f", of which {len(result.failures)} failed" if result.failures else ""
-        lines.append(f"{len(result.sources):,} sources{failures}: {_describe_counts(result)}.")
-    undo = f" This was ingest {result.ingest}." if result.ingest else ""
-    return [*lines, f"The store holds {result.total:,} headline{'s' * (result.total != 1)}.{undo}"]
-
-
-def _describe_counts(counts: "Counts") -> str:
-    return (
-        f"read {counts.read:,}, added {counts.added:,}, duplicates {counts.duplicates:,}, rejected {counts.rejected:,}"
-    )
-
-
-def _describe_source(report: "SourceReport") -> list[str]:
-    if report.status == "unchanged":
-        return [f"{report.source}: unchanged, so not read again."]
-    if report.error:
-        return [f"{report.status.capitalize()}: {with_flags(report.trouble)}"]
-    details = [_describe_reading(reading) for reading in report.readings[:_LISTED]]
-    if report.kept_flags:
-        details.append("Read with the flags that it was given before.")
-    if report.replaced:
-        details.append(f"Replaced {report.replaced:,} headlines of an earlier reading.")
-    if report.forgotten:
-        details.append(f"{report.forgotten:,} forgotten headlines stay out; `nqtm ingest --restore` takes them in.")
-    if report.date_troubles:
-        troubles = (
-            f"{trouble.rows:,} {trouble.reason} (such as {trouble.example!r})" for trouble in report.date_troubles
-        )
-        details.append(f"Dates not used, though their headlines are kept: {', '.join(troubles)}.")
-    if report.rejections:
-        troubles = (
-            f"{trouble.reason} ({trouble.rows:,}, first at line {trouble.example})" for trouble in report.rejections
-        )
-        details.append(f"Rejected: {', '.join(troubles)}. See `nqtm headlines --rejected`.")
-    return [f"{report.source}: {_describe_counts(report)}.", *(f"  {line}" for line in details)]
-
-
-def _describe_row(row: "Example") -> str:
-    cells = (cell[:100] + "…" * (len(cell) > 100) for cell in (row.text, row.label, row.url) if cell)
-    return " | ".join([f"{row.published:%F %R}" if row.published else "no date", *cells])
-
-
-def _describe_reading(reading: "Reading") -> str:
-    form = ", ".join(filter(None, (reading.part, reading.format, reading.encoding, *reading.notes)))
-    if reading.is_feed:
-        return f"{form}."
-    roles = {
-        "text": reading.text_column,
-        "dates": reading.date_column,
-        "links": reading.url_column,
-        "labels": reading.label_column,
-    }
-    taken = ", ".join(f"{role} from {column!r}" for role, column in roles.items() if column)
-    return f"{form}: {taken}{'' if reading.date_column else ', no dates'}."
 
 
 def _short(source: str) -> str:

@@ -1,6 +1,6 @@
 """`nqtm run` and `backfill`, and the versions that they make: `versions`, `promote` and `rollback`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,8 +10,8 @@ import nqtm
 from nqtm.base import options as declared
 from nqtm.cli.answers import print_topics
 from nqtm.cli.flags import JsonOption, SourcesArgument, WorkspaceOption, flags
-from nqtm.cli.output import note, print_json, print_table, say
-from nqtm.cli.texts import asking, describe
+from nqtm.cli.output import note, print_json, print_table, say, telling_progress, with_flags
+from nqtm.cli.texts import asking
 from nqtm.errors import HELD
 
 if TYPE_CHECKING:
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 DEMO_WORKSPACE = Path("nqtm-demo")
 WORDS = 7
+_ABOUT_VERSIONS = (
+    "The champion is the version in use. New and Ended count topics. C_V and NPMI say how much each topic's words go "
+    "together, and TU how far the topics have words of their own: higher is better."
+)
 
 
 @flags(declared.RUN)
@@ -46,15 +50,15 @@ def backfill(
 ) -> None:
     """Replay an archive as if it had arrived bit by bit, with a retraining at each step."""
     project = nqtm.Project(workspace)
-    steps = asking(project.backfill, sources or (), every=every, **options)
-    for line in describe(steps[0].ingest) if steps[0].ingest else []:
+    steps = asking(telling_progress(project.backfill), sources or (), every=every, **options)
+    for line in steps[0].ingest.lines(with_flags) if steps[0].ingest else []:
         note(line)
-    if saved := {name for step in steps for name in step.saved_settings}:
-        note(_saved(project, sorted(saved)))
+    for line in (line for step in steps for line in step.about_settings(project.workspace)):
+        note(line)
     if json:
         return print_json([step.model_dump(mode="json", exclude={"ingest"}) | {"until": step.until} for step in steps])
     print_table(
-        ["Until", "Headlines", "Version", "Status", "New", "Ended", "Why"],
+        ["Until", "Headlines", "Version", "Status", "New topics", "Ended", "Why"],
         [
             (
                 f"{step.until:%F}",
@@ -93,6 +97,7 @@ def versions(workspace: WorkspaceOption = None, json: JsonOption = False) -> Non
                 for entry in entries
             ],
         )
+        note(_ABOUT_VERSIONS)
     for entry in entries:
         if entry.held:
             note(HELD.format(entry.version))
@@ -107,7 +112,7 @@ def promote(
     champion = nqtm.Project(workspace).promote(version)
     if json:
         return print_json({"champion": champion, "held": False})
-    say(f"Version {champion} is the champion.")
+    say(f"Version {champion} is the champion, the one in use.")
 
 
 def rollback(workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
@@ -119,61 +124,18 @@ def rollback(workspace: WorkspaceOption = None, json: JsonOption = False) -> Non
 
 
 def print_outcome(project: "nqtm.Project", outcome: "Outcome", tell: Callable[[str], None], *, table: bool) -> None:
-    for line in describe(outcome.ingest) if outcome.ingest else []:
+    for line in outcome.ingest.lines(with_flags) if outcome.ingest else []:
         tell(line)
     if outcome.topics and table:
         print()
         print_topics(outcome.topics, WORDS)
         print()
-    for line in [*_found(outcome), *_scores(outcome), *_changes(outcome), *outcome.warnings, *outcome.news()]:
+    for line in outcome.lines(project.workspace):
         tell(line)
-    if outcome.saved_settings:
-        tell(_saved(project, list(outcome.saved_settings)))
     if outcome.run_page:
-        tell(f"MLflow run: {outcome.run_page}")
-        tell(f"Report: {outcome.report_page}")
-    for line in outcome.advice:
-        tell(line)
+        for title, link in outcome.links.items():
+            tell(f"{title}: {link}")
     if outcome.run_id:
         tell("Next: `nqtm topics --examples` shows each topic's texts, and `nqtm report` writes a page to send on.")
         if not outcome.run_page:
             tell(f"`nqtm up` serves the MLflow UI, where this is run {outcome.run_id}.")
-
-
-def _saved(project: "nqtm.Project", names: Sequence[str]) -> str:
-    return f"Saved in {project.workspace / 'nqtm.toml'}, for later runs: {', '.join(names)}."
-
-
-def _found(outcome: "Outcome") -> list[str]:
-    if not outcome.topics:
-        return []
-    added = f" ({outcome.headlines - outcome.earlier:,} of them added now)" if outcome.earlier else ""
-    line = f"Found {len(outcome.topics)} topics in {outcome.headlines:,} texts{added}."
-    if mixed := sum(topic.mixed for topic in outcome.topics):
-        line += f" {mixed} {'is' if mixed == 1 else 'are'} marked mixed: such a topic may hold several subjects."
-    return [line]
-
-
-def _scores(outcome: "Outcome") -> list[str]:
-    if not (metrics := outcome.metrics):
-        return []
-    lines = [
-        f"C_V {metrics['c_v']:.3f}: how much each topic's words go together in {outcome.scored_on}, from 0 to 1.",
-        f"TU {metrics['tu']:.3f}: how far the topics have words of their own, from 0 to 1.",
-    ]
-    if "nmi" in metrics:
-        lines.append(f"Against the labels: NMI {metrics['nmi']:.3f}, purity {metrics['purity']:.3f}.")
-    if "drift_unknown_words" in metrics:
-        lines.append(
-            f"Of the new headlines, the champion did not know {metrics['drift_unknown_words']:.0%} of the words "
-            f"and found no topic for {metrics['drift_no_topic']:.0%}; its topics' shares shifted by "
-            f"{metrics['drift_share_shift']:.0%}."
-        )
-    return lines
-
-
-def _changes(outcome: "Outcome") -> list[str]:
-    names = {topic.id: topic.name for topic in outcome.topics} | outcome.ended_names
-    lists = {"New topics": outcome.new_topics, "Topics that ended or were merged": outcome.ended_topics}
-    named = {title: [f"{topic} {names.get(topic, '(hidden)')}" for topic in ids] for title, ids in lists.items()}
-    return [f"{title}: {'; '.join(topics)}." for title, topics in named.items() if topics]

@@ -163,13 +163,19 @@ def read_deployed(workspace: Workspace, settings: Settings) -> dict[Kind, Deploy
             if deployment is None or deployment.parameters.get("workspace") != str(workspace.root):
                 continue
             pool = str(deployment.work_pool_name)
-            coming = first_runs(client, deployment, ["SCHEDULED"], FlowRunSort.EXPECTED_START_TIME_ASC, 1)
+            off = deployment.paused or not any(schedule.active for schedule in deployment.schedules)
+            queue = client.read_work_queue_by_name(deployment.work_queue_name or "default", pool)
+            paused = queue.is_paused or client.read_work_pool(pool).is_paused
+            coming = first_runs(client, deployment, ["SCHEDULED"], FlowRunSort.EXPECTED_START_TIME_ASC)
+            coming = [run for run in coming if not (paused or (off and SCHEDULED in run.tags))]
             last = first_runs(client, deployment, ["COMPLETED", "FAILED", "CRASHED"], FlowRunSort.END_TIME_DESC, 1)
             found[plan.kind] = Deployed(
                 name=plan.address,
                 pool=pool,
                 workers=sum(worker.status == WorkerStatus.ONLINE for worker in client.read_workers_for_work_pool(pool)),
                 next_run=coming[0].expected_start_time if coming else None,
+                switched_off=off,
+                pool_paused=paused,
                 last_fault=_fault(last[0]) if last else None,
             )
     return found

@@ -191,4 +191,6 @@ class Deployed(BaseModel, frozen=True):
     pool: str
     workers: int  # Those that are online.
     next_run: datetime | None
+    switched_off: bool  # On the server, none of its schedules is in force.
+    pool_paused: bool  # Or its queue in the pool is, so that no run starts.
     last_fault: Entry | None  # Its last run, if that failed or crashed.

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from nqtm.base.files import size_in_words
 from nqtm.base.records import Record
 from nqtm.deployments.calling import Call, call_prefect
-from nqtm.deployments.servers import Deployed, standing_api
+from nqtm.deployments.servers import Deployed, planned, standing_api
 from nqtm.errors import InputError, ServiceError, UncheckedWarning
 from nqtm.sources.urls import redact
 from nqtm.store.repair import store_faults
@@ -36,6 +36,7 @@ class Server(BaseModel, frozen=True):
 class Runs(BaseModel, frozen=True):
     last: Entry | None
     next: datetime | None
+    switched_off: bool = False  # On the Prefect server.
 
 
 class Champion(BaseModel, frozen=True):
@@ -75,6 +76,8 @@ def read_status(workspace: Workspace, settings: Settings, max_age: timedelta | N
     if not prefect and workspace.deployments.exists() and _is_scheduled(settings):
         problems.append("Nothing keeps to the schedules: start `nqtm up`, or turn them off with `nqtm schedule`.")
     problems += [server.error for server in (*prefect, *mlflow) if server.error]
+    if prefect and not prefect[0].error:
+        problems += _not_kept_to(settings, deployed, was_deployed=workspace.deployments.exists())
     # No later poll would clear the last one's failure.
     problems += _failed({kind: run for kind, run in runs.items() if kind != "poll" or _polls(settings)})
     problems += filter(None, [*damage, assignments_fault(workspace), *troubles])
@@ -103,6 +106,20 @@ def _is_scheduled(settings: Settings) -> bool:
 
 def _polls(settings: Settings) -> bool:
     return settings.poll != "off" and bool(settings.sources)
+
+
+def _not_kept_to(settings: Settings, deployed: dict[Kind, Deployed], *, was_deployed: bool) -> Iterator[str]:
+    """Where the server, as someone has set it in its UI, will not do what nqtm.toml says."""
+    for pool in sorted({found.pool for found in deployed.values() if found.pool_paused}):
+        yield f"The work pool {pool}, or its queue, is paused, so no run starts: resume it in Prefect's UI."
+    for plan in planned(settings):
+        if plan.cron == "off" or (plan.kind == "poll" and not _polls(settings)):
+            continue
+        final = f"If that is meant, run `nqtm schedule --{plan.kind.replace('pipeline', 'retrain')} off`."
+        if plan.kind not in deployed and was_deployed:
+            yield f"Prefect has no deployment {plan.address} for this workspace: start `nqtm up` again. {final}"
+        elif plan.kind in deployed and deployed[plan.kind].switched_off:
+            yield f"The schedule of {plan.address} is switched off: switch it on again in Prefect's UI. {final}"
 
 
 def _prefect(workspace: Workspace, settings: Settings) -> tuple[list[Server], dict[Kind, Deployed]]:
@@ -155,7 +172,7 @@ def _runs(last: Entry | None, deployed: Deployed | None) -> Runs:
     fault = deployed.last_fault if deployed else None
     if fault and (last is None or last.started < fault.started):
         last = fault
-    return Runs(last=last, next=deployed.next_run if deployed else None)
+    return Runs(last=last, next=deployed and deployed.next_run, switched_off=bool(deployed and deployed.switched_off))
 
 
 def _failed(runs: dict[Kind, Runs]) -> Iterator[str]:

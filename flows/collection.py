@@ -2,10 +2,9 @@
 
 from prefect import flow, get_run_logger
 
-from nqtm.flows.context import cancel_missed_runs, in_users_folder, report_failure
+from nqtm.flows.context import cancel_missed_runs, in_users_folder, real_workspace, report_failure
 from nqtm.tasks.wrapping import retried
 from nqtm.tracking.retention import collect
-from nqtm.workspace import Workspace
 
 
 @flow(name="nqtm-gc", persist_result=False, on_failure=[report_failure])
@@ -17,5 +16,5 @@ def gc(workspace: str | None = None) -> None:
     """
     cancel_missed_runs()
     with in_users_folder():
-        home = Workspace.find(workspace)
+        home = real_workspace(workspace)
         get_run_logger().info("%s", retried(collect)(home, home.settings()))

@@ -1,12 +1,14 @@
-"""What a flow run needs to know of where and why it was started."""
+"""What a flow run needs to know of where and why it was started, and how it says how it ended."""
 
+import logging
 import os
+from collections.abc import Mapping
 from contextlib import chdir, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from prefect import Flow, State, get_client
+from prefect import Flow, State, get_client, get_run_logger
 from prefect.client.schemas import FlowRun
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.context import FlowRunContext
@@ -20,6 +22,9 @@ from nqtm.workspace import Workspace
 from nqtm.workspace.journal import SCHEDULED
 from nqtm.workspace.settings import Settings
 
+if TYPE_CHECKING:
+    from nqtm.retraining.outcome import Outcome
+
 
 def in_users_folder() -> chdir[str]:
     """A worker runs a flow in a temporary folder. Relative paths mean the one that it was deployed from."""
@@ -28,8 +33,28 @@ def in_users_folder() -> chdir[str]:
 
 
 def real_sources(parameter: list[str] | str | None) -> list[str]:
-    """With the tokens that were kept out of the parameter."""
-    return reveal(*([parameter] if isinstance(parameter, str) else parameter or []))
+    """With the tokens that were kept out of the parameter. Several may have been pasted as lines."""
+    given = [parameter] if isinstance(parameter, str) else parameter or []
+    lines = (line for one in given for line in ([one] if _exists(one) else one.splitlines()))
+    return reveal(*filter(None, map(_trimmed, lines)))
+
+
+def real_workspace(parameter: str | None) -> Workspace:
+    return Workspace.find(parameter and _trimmed(parameter))
+
+
+def real_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Only one with a line break is trimmed, since the name of a sheet or a column can end in a space."""
+    return {name: _trimmed(one) if isinstance(one, str) and "\n" in one else one for name, one in options.items()}
+
+
+def _trimmed(value: str) -> str:
+    """What is pasted into Prefect's form often ends in a line break. A real file's name is left as it is."""
+    return value if _exists(value) else value.strip()
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (Path's raises an error for a long text)
 
 
 def real_settings(workspace: Workspace, **flags: Any) -> Settings:
@@ -63,9 +88,19 @@ def cancel_missed_runs() -> None:
                     client.set_flow_run_state(other.id, Cancelled(message=f"The run {run.name} took its place."))
 
 
+def log_outcome(workspace: Workspace, outcome: "Outcome") -> None:
+    """What `nqtm run` prints. The task that ingests has logged its own part."""
+    log = get_run_logger()
+    if outcome.topics:
+        rows = (f"{topic.id} {topic.name} ({topic.size:,}{', mixed' * topic.mixed})" for topic in outcome.topics)
+        log.info("The topics, each with its id and its number of texts: %s.", "; ".join(rows))
+    for line in [*outcome.lines(workspace.root), *(f"{title}: {link}" for title, link in outcome.links.items())]:
+        log.log(logging.WARNING if line in outcome.warnings else logging.INFO, "%s", line)
+
+
 def report_failure(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
     with in_users_folder():
-        settings = Workspace.find(flow_run.parameters.get("workspace")).settings()
+        settings = real_workspace(flow_run.parameters.get("workspace")).settings()
     if settings.webhook.get_secret_value():
         webhook.post(settings.webhook, slack_escape(f"A run of {flow.name} failed. {state.message or ''}"))
 

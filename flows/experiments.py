@@ -16,7 +16,7 @@ from nqtm.base.files import StageOutput, fingerprint
 from nqtm.base.markup import escape
 from nqtm.base.options import ReadOptions, Resources
 from nqtm.base.process import usable_cores
-from nqtm.base.progress import progress
+from nqtm.base.progress import MODELS, progress
 from nqtm.errors import InputError, one_line
 from nqtm.evaluation.experiments import figures, paper
 from nqtm.evaluation.experiments.figures import sweep_figure
@@ -24,7 +24,7 @@ from nqtm.evaluation.experiments.grid import Cell
 from nqtm.evaluation.experiments.recommendation import recommend
 from nqtm.evaluation.experiments.results import Failure, Result, Results, by_setting
 from nqtm.evaluation.experiments.tables import Reproduction, Table
-from nqtm.flows.context import real_settings, real_sources
+from nqtm.flows.context import log_outcome, real_settings, real_sources
 from nqtm.flows.pipeline import retrain
 from nqtm.retraining.outcome import Outcome
 from nqtm.retraining.sweep import HEADLINES, Sweep, sweep_cells
@@ -87,6 +87,7 @@ def _promote(tasks: CellTasks, settings: Settings, pick: Cell, ingested: IngestR
         tasks.adopt(pick)
         outcome = retrain(tasks.workspace, chosen, ingested, fresh=True, may_wait=False)
         conclude(" ".join(outcome.news()))
+    log_outcome(tasks.workspace, outcome)
     return outcome.model_copy(update={"ingest": None})
 
 
@@ -142,7 +143,7 @@ def run_grid(tasks: CellTasks, cells: Sequence[Cell], resources: Resources, name
     with connect(tasks.workspace, tasks.settings, create=True) as connection:
         run, status = GridRun(connection, name, key), "KILLED"
         try:
-            with progress("Cells", len(cells)) as advance:
+            with progress(MODELS, len(cells)) as advance:
                 for cell, trained in _train(tasks, cells, resources):
                     outcome = outcomes[cell] = _score(tasks, cell, trained)
                     shown = outcome if isinstance(outcome, Result) else outcome.error

@@ -6,14 +6,17 @@ from typing import Any
 from prefect import flow, get_run_logger
 
 from nqtm.base.options import RUN, TRAINING, WORD_LISTS, ReadOptions, among, reading, taking
-from nqtm.base.progress import progress
+from nqtm.base.progress import STEPS, progress
 from nqtm.errors import InputError, ServiceError
 from nqtm.flows.context import (
     cancel_missed_runs,
     in_users_folder,
     is_scheduled,
+    log_outcome,
+    real_options,
     real_settings,
     real_sources,
+    real_workspace,
     report_failure,
 )
 from nqtm.retraining.candidate import Candidate
@@ -36,15 +39,17 @@ from nqtm.workspace.settings import Settings
 @flow(name="nqtm", persist_result=False, on_failure=[report_failure], on_crashed=[report_failure])
 @taking(RUN, by_place=True)
 def full_pipeline(sources: list[str] | str | None = None, workspace: str | None = None, **options: Any) -> Outcome:
-    """Ingest, preprocess, train, evaluate and register. A setting that is left out is as in nqtm.toml.
+    """Read the sources, find their topics, and put the new model in use if it passes the gate.
+
+    A setting that is left out is as in nqtm.toml. One that you give is saved there, for all later runs.
 
     Args:
-        sources: Files, folders, globs or URLs to read, beside the sources of nqtm.toml.
+        sources: Files, folders, globs or URLs to read in this run, beside the sources of nqtm.toml.
         workspace: The folder that holds all state.
     """
     cancel_missed_runs()
     with in_users_folder():
-        home, given = Workspace.find(workspace), real_sources(sources)
+        home, given, options = real_workspace(workspace), real_sources(sources), real_options(options)
         flags = among(options, TRAINING) | {name: words_or_file(options.get(name)) for name in WORD_LISTS}
         real_settings(home, **flags)  # A slip is refused before any wait.
         if options.get("demo"):
@@ -59,10 +64,7 @@ def full_pipeline(sources: list[str] | str | None = None, workspace: str | None 
             alert(home, settings)
         if outcome.status in ("promoted", "kept") and settings.webhook.get_secret_value():
             outcome = _notify(home, settings, outcome)
-    for line in outcome.news():
-        get_run_logger().info("%s", line)
-    if outcome.saved_settings:
-        get_run_logger().info("Saved in nqtm.toml: %s.", ", ".join(outcome.saved_settings))
+    log_outcome(home, outcome)
     return outcome
 
 
@@ -76,10 +78,11 @@ def backfill(
         settings = real_settings(home, **flags)
         ingested = ingest_named(home, settings, real_sources(sources), options)
         ends = replay_steps(home, ingested, every, tasks.replayed_until(home, settings))
-        with progress("Backfill", len(ends)) as advance:
+        with progress(STEPS, len(ends)) as advance:
             for end in ends:
                 outcome = retrain(home, settings, ingested, fresh=False, may_wait=end != ends[-1], until=end)
                 outcomes.append(outcome.model_copy(update={"until": end}))
+                log_outcome(home, outcome)
                 advance(1)
         outcomes[-1] = _with_stories(home, settings, outcomes[-1])
         last_word(" ".join(outcome.news()))

@@ -3,9 +3,8 @@
 from prefect import flow, get_run_logger
 
 from nqtm.base.options import ReadOptions
-from nqtm.flows.context import cancel_missed_runs, in_users_folder, report_failure
+from nqtm.flows.context import cancel_missed_runs, in_users_folder, real_workspace, report_failure
 from nqtm.tasks.ingest import alert, assign_new_texts, catch_up, ingest, stories
-from nqtm.workspace import Workspace
 from nqtm.workspace.journal import journalled
 
 
@@ -20,7 +19,7 @@ def poll(workspace: str | None = None) -> None:
     """
     cancel_missed_runs()
     with in_users_folder():
-        home = Workspace.find(workspace)
+        home = real_workspace(workspace)
         settings = home.settings()
         catch_up(home, settings)
         if settings.sources:

@@ -1,5 +1,6 @@
 """The tasks of a poll, which import neither MLflow nor the model unless the champion has changed."""
 
+import logging
 from collections.abc import Sequence
 
 from prefect import get_run_logger
@@ -45,8 +46,7 @@ def ingest_named(
 def ingest(workspace: Workspace, settings: Settings, sources: Sequence[str], options: ReadOptions) -> IngestResult:
     """Read `sources`, and those of nqtm.toml. The store remembers by itself what it has read."""
     result = store.ingest(workspace, sources, options, saved=settings.sources)
-    for failure in result.failures:
-        get_run_logger().warning("Failed: %s", failure)
+    get_run_logger().log(logging.WARNING if result.failures else logging.INFO, "%s", "\n".join(result.lines()))
     try:
         tell_of_lasting_failures(workspace, settings.webhook, result)
     except (InputError, ServiceError) as error:

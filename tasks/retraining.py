@@ -1,11 +1,12 @@
 """The tasks of one pass from the store to the registry: what each stage is given, and what its result depends on."""
 
+from contextlib import suppress
 from datetime import datetime
 
 import httpx
-from prefect import get_run_logger
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
 from prefect.utilities.urls import url_for
 
 from nqtm.base.files import StageOutput
@@ -121,13 +122,27 @@ def assign(workspace: Workspace, settings: Settings, until: datetime | None) -> 
 def report(workspace: Workspace, settings: Settings, outcome: Outcome, duplicates: int) -> Outcome:
     """The outcome with its links. A flow run with nothing new links to the last MLflow run."""
     run_id, version, ui = str(outcome.run_id), outcome.version, running_ui(workspace)
-    flow_page = url_for("flow-run", flow_run.id)
     with open_registry(workspace, settings) as registry:
-        made = describe(registry, run_id, duplicates, flow_page and str(httpx.URL(flow_page).copy_with(userinfo=b"")))
+        made = describe(registry, run_id, duplicates, _flow_page())
         page = ui or USUAL_MLFLOW_UI, registry.connection.experiment_id(), run_id
     if made:
         create_markdown_artifact(markdown_table(made), "topics", f"The topics of version {version}")
-    get_run_logger().info("MLflow run: %s", run_page(*page))
-    create_link_artifact(run_page(*page), "Open the MLflow run", "mlflow-run", f"Version {version} in MLflow")
-    create_link_artifact(report_page(*page), "Open the report", "report", f"The report on version {version}")
-    return outcome.model_copy(update={"run_page": run_page(*page), "report_page": report_page(*page)} if ui else {})
+    to_run, to_report = run_page(*page), report_page(*page)
+    create_link_artifact(to_run, "Open the MLflow run", "mlflow-run", f"Version {version} in MLflow")
+    create_link_artifact(to_report, "Open the report", "report", f"The report on version {version}")
+    live = {"run_page": to_run, "report_page": to_report} if ui else {}
+    return outcome.model_copy(update=live | {"links": {"Report": to_report, "MLflow run": to_run}})
+
+
+def _flow_page() -> str | None:
+    """This run's page in the UI that the server opens by default. Prefect's own links lead to its older one."""
+    prefect = get_current_settings()
+    if not (page := url_for("flow-run", flow_run.id)):
+        return None
+    ui = str(prefect.ui_url).rstrip("/")
+    if prefect.api.url == f"{ui}/api":  # Else the UI's address was set, or is Prefect Cloud's.
+        with suppress(httpx.HTTPError, ValueError, KeyError):
+            offered = httpx.get(f"{ui}/ui-settings").json()
+            if base := offered[f"{offered['default_ui']}_base_url"]:
+                page = str(httpx.URL(ui).copy_with(path=base)).rstrip("/") + page.removeprefix(ui)
+    return str(httpx.URL(page).copy_with(userinfo=b""))

@@ -1,4 +1,4 @@
-"""How a plain stage becomes a Prefect task: with retries, with a result that lasts, and with bars in the UI."""
+"""How a plain stage becomes a Prefect task: with retries, with a result that lasts, and with progress in the UI."""
 
 import sqlite3
 import time
@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
 
 import httpx
-from prefect import State, Task, task
+from prefect import State, Task, get_run_logger, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import TaskRun
@@ -22,13 +22,14 @@ from prefect.serializers import JSONSerializer
 
 from nqtm.base.files import StageOutput, content_hash, mark_used, replacing
 from nqtm.base.markup import escape
-from nqtm.base.progress import Advance, progress, showing_progress
+from nqtm.base.progress import Advance, in_lines, progress, showing_progress
 from nqtm.errors import ServiceError
 from nqtm.retraining.head_start import take_over
 from nqtm.retraining.work import Work
 from nqtm.workspace import Workspace
 
 SECONDS_BETWEEN_UPDATES = 2
+SECONDS_BETWEEN_LINES = 5
 _WITH_BARS = {"train"}
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -105,7 +106,8 @@ def caching_task(folder: Path, write: Callable[[Path], None], run_name: str) -> 
     )
     def run() -> str:
         bars = showing_progress(_bar) if name in _WITH_BARS else nullcontext()
-        with progress(name.capitalize()), bars, replacing(folder) as draft:
+        lines = showing_progress(in_lines(get_run_logger().info, SECONDS_BETWEEN_LINES))
+        with progress(name.capitalize()), bars, lines, replacing(folder) as draft:
             draft.mkdir()
             write(draft)
         return content_hash(folder)

@@ -155,9 +155,9 @@ class Selection:
 class Resources:
     """What a grid of models may use. None of it changes a result."""
 
-    jobs: Annotated[int | None, Help("Cells to train at once. Default: one a core.")] = None
+    jobs: Annotated[int | None, Help("Models to train at once. Default: one a core.")] = None
     scheduler: Annotated[str | None, Help("Train on the Dask cluster at this address.")] = None
-    minutes: Annotated[float | None, Help("Start no cell after this long; 0 only reports.")] = None
+    minutes: Annotated[float | None, Help("Start no model after this long; 0 only reports.")] = None
 
 
 class RunOptions:
@@ -176,6 +176,12 @@ class Option:
     def if_left_out(self) -> bool | None:
         """As an argument. A setting that is left out is as in nqtm.toml."""
         return False if self.type is bool else None
+
+    @property
+    def in_form(self) -> str:
+        """Its help in the form with which Prefect starts a run."""
+        saved = self.name in TRAINING and self.name != "device"
+        return self.help.text + " A value is saved for all later runs." * saved
 
 
 OPTIONS = {
@@ -232,7 +238,7 @@ def taking(
         call.__signature__ = signature  # type: ignore[attr-defined]
         call.__annotations__ = {found.name: found.annotation for found in parameters if found.name != "self"}
         if "Args:" in (doc := inspect.getdoc(function) or ""):
-            call.__doc__ = doc + "".join(f"\n    {name}: {option.help.text}" for name, option in options.items())
+            call.__doc__ = doc + "".join(f"\n    {name}: {option.in_form}" for name, option in options.items())
         return call
 
     return decorate

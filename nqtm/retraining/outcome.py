@@ -1,6 +1,8 @@
 """How a run ended."""
 
+import json
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
@@ -17,6 +19,8 @@ from nqtm.workspace.settings import Settings
 
 if TYPE_CHECKING:
     from nqtm.retraining.plan import Plan
+
+_BESIDE = " Version {0} is kept beside it, and `nqtm promote {0}` would put that in use."
 
 
 class Outcome(BaseModel, frozen=True):
@@ -44,16 +48,62 @@ class Outcome(BaseModel, frozen=True):
     report_page: str | None = None
     topics: list[Topic] = Field([], exclude=True, repr=False)  # If it trained.
     ended_names: dict[int, str] = Field({}, exclude=True, repr=False)
+    links: dict[str, str] = Field({}, exclude=True, repr=False)  # Both pages, also while the UI is down.
 
     def news(self) -> list[str]:
         """The outcome in a sentence or two."""
         line = f"{self.reason[0].upper()}{self.reason[1:]}."
         if self.status == "promoted":
-            line = f"Version {self.version} is the champion, since {self.reason}."
+            line = f"Version {self.version} is the champion, the one in use, since {self.reason}."
         elif self.status == "kept":
-            other = "" if self.version == self.champion else f" Version {self.version} is registered beside it."
+            other = "" if self.version == self.champion else _BESIDE.format(self.version)
             line = f"Version {self.champion} stays the champion, since {self.reason}.{other}"
         return [f"{self.status}: {line}", *([HELD.format(self.champion)] if self.held else [])]
+
+    def lines(self, workspace: Path) -> list[str]:
+        """All that a run tells after its topics, on the terminal and in Prefect's log."""
+        told = [*self._found(), *self._scores(), *self._changes(), *self.warnings, *self.news()]
+        return [*told, *self.about_settings(workspace), *self.advice]
+
+    def about_settings(self, workspace: Path) -> list[str]:
+        saved = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in self.saved_settings.items()]
+        shown = (setting if len(setting) <= 100 else f"{setting[:99]}…" for setting in saved)
+        return [f"Saved in {Workspace(workspace).settings_file}, for later runs: {', '.join(shown)}."] if saved else []
+
+    def _found(self) -> list[str]:
+        if not self.topics:
+            return []
+        added = f" ({self.headlines - self.earlier:,} of them added now)" if 0 < self.earlier < self.headlines else ""
+        line = f"Found {len(self.topics)} topics in {self.headlines:,} texts{added}."
+        if mixed := sum(topic.mixed for topic in self.topics):
+            line += f" {mixed} {'is' if mixed == 1 else 'are'} marked mixed: such a topic may hold several subjects."
+        return [line]
+
+    def _scores(self) -> list[str]:
+        if not (metrics := self.metrics):
+            return []
+        lines = [
+            f"C_V {metrics['c_v']:.3f}: how much each topic's words go together in {self.scored_on}, from 0 to 1.",
+            f"TU {metrics['tu']:.3f}: how far the topics have words of their own, from 0 to 1.",
+        ]
+        if "nmi" in metrics:
+            lines.append(
+                f"NMI {metrics['nmi']:.3f} and purity {metrics['purity']:.3f}: how well the topics agree with your "
+                "labels, from 0 to 1."
+            )
+        if "drift_unknown_words" in metrics and self.topics:
+            lines.append(
+                f"In the new texts, {metrics['drift_unknown_words']:.0%} of the words were unknown to the version in "
+                f"use until now. It had no topic for {metrics['drift_no_topic']:.0%} of those texts, and their mix of "
+                f"topics differs from the earlier texts' by {metrics['drift_share_shift']:.0%}."
+            )
+        return lines
+
+    def _changes(self) -> list[str]:
+        names = {topic.id: topic.name for topic in self.topics} | self.ended_names
+        lists = {"New topics": self.new_topics, "Topics that ended or were merged": self.ended_topics}
+        named = {title: [f"{topic} {names.get(topic, '(hidden)')}" for topic in ids] for title, ids in lists.items()}
+        return [f"{title}: {'; '.join(topics)}." for title, topics in named.items() if topics]
 
     def _repr_html_(self) -> str:
         return records_html(" ".join([*self.news(), *self.warnings]), self.topics)

@@ -116,7 +116,9 @@ def describe(registry: Registry, run_id: str, duplicates: int, flow_page: str | 
     if first:
         usage = "It takes short texts, and gives each its topic's id, the topic's name and a confidence."
         about = f"{_extent(report)}, with the preset `{version.provenance.preset}`. {usage}"
-        registry.describe(version, "\n\n".join([verdict, about, _scores(report), to_report]))
+        # The list of versions shows the first 32 characters of the first line, and reads no Markdown.
+        gate = f"Version {version.number} {'failed' if run.provenance.refused else 'passed'} the gate."
+        registry.describe(version, "\n\n".join([gate, f"Its run said: {verdict}", about, _scores(report), to_report]))
     name = f"v{version.number}{'' if first else ' scored again'}: {_extent(report)}"
     # The links go first, since the page folds away all but a description's first lines.
     description = "\n\n".join([" · ".join(links), verdict, *findings(report)])

@@ -1,5 +1,6 @@
 """What an ingest did. Rows read always equal rows added, duplicate and rejected."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Literal, Self
 
@@ -8,6 +9,8 @@ import polars as pl
 from nqtm.base.records import Record
 from nqtm.errors import InputError, ServiceError
 from nqtm.sources.headlines import Reading
+
+_LISTED = 20
 
 
 class Counts(Record):
@@ -84,7 +87,77 @@ class IngestResult(Counts):
         failed = f" Of the sources, {len(self.failures):,} failed." if self.failures else ""
         return f"Added {self.added:,} headline{'s' * (self.added != 1)}.{failed}"
 
+    def lines(self, wording: Callable[[str], str] = str) -> list[str]:
+        """In words. Of many sources, only those that need a look are listed. `wording` may rename errors' options."""
+        reports = self.sources
+        if len(reports) > _LISTED:
+            reports = [report for report in reports if report.error or report.rejected or report.bad_dates]
+            first = next((report for report in self.sources if report.status == "read"), None)
+            reports = [first, *reports] if first and first not in reports else reports
+        lines, shown = [], []
+        for report in reports:
+            lines += _describe_source(report, wording)
+            if report.examples and report.readings not in shown:  # Once for the files that are read alike.
+                shown.append(report.readings)
+                lines.append("  Some of its rows as they are stored, with times in UTC:")
+                lines += [f"    {_describe_row(row)}" for row in report.examples]
+        if len(self.sources) > 1:
+            failures = f", of which {len(self.failures)} failed" if self.failures else ""
+            lines.append(f"{len(self.sources):,} sources{failures}: {_describe_counts(self)}.")
+        undo = f" `nqtm forget --ingest {self.ingest}` takes the new ones out again." if self.ingest else ""
+        return [*lines, f"The store holds {self.total:,} headline{'s' * (self.total != 1)}.{undo}"]
+
 
 def name_error(source: str, error: str | None) -> str:
     """An error about a file names it already."""
     return str(error) if source in str(error) else f"{source}: {error}"
+
+
+def _describe_counts(counts: Counts) -> str:
+    return (
+        f"read {counts.read:,}, added {counts.added:,}, duplicates {counts.duplicates:,}, rejected {counts.rejected:,}"
+    )
+
+
+def _describe_source(report: SourceReport, wording: Callable[[str], str]) -> list[str]:
+    if report.status == "unchanged":
+        return [f"{report.source}: unchanged, so not read again."]
+    if report.error:
+        return [f"{report.status.capitalize()}: {wording(report.trouble)}"]
+    details = [_describe_reading(reading) for reading in report.readings[:_LISTED]]
+    if report.kept_flags:
+        details.append("Read with the flags that it was given before.")
+    if report.replaced:
+        details.append(f"Replaced {report.replaced:,} headlines of an earlier reading.")
+    if report.forgotten:
+        details.append(f"{report.forgotten:,} forgotten headlines stay out; `nqtm ingest --restore` takes them in.")
+    if report.date_troubles:
+        troubles = (
+            f"{trouble.rows:,} {trouble.reason} (such as {trouble.example!r})" for trouble in report.date_troubles
+        )
+        details.append(f"Dates not used, though their headlines are kept: {', '.join(troubles)}.")
+    if report.rejections:
+        troubles = (
+            f"{trouble.reason} ({trouble.rows:,}, first at line {trouble.example})" for trouble in report.rejections
+        )
+        details.append(f"Rejected: {', '.join(troubles)}. See `nqtm headlines --rejected`.")
+    return [f"{report.source}: {_describe_counts(report)}.", *(f"  {line}" for line in details)]
+
+
+def _describe_row(row: Example) -> str:
+    cells = (cell[:100] + "…" * (len(cell) > 100) for cell in (row.text, row.label, row.url) if cell)
+    return " | ".join([f"{row.published:%F %R}" if row.published else "no date", *cells])
+
+
+def _describe_reading(reading: Reading) -> str:
+    form = ", ".join(filter(None, (reading.part, reading.format, reading.encoding, *reading.notes)))
+    if reading.is_feed:
+        return f"{form}."
+    roles = {
+        "text": reading.text_column,
+        "dates": reading.date_column,
+        "links": reading.url_column,
+        "labels": reading.label_column,
+    }
+    taken = ", ".join(f"{role} from {column!r}" for role, column in roles.items() if column)
+    return f"{form}: {taken}{'' if reading.date_column else ', no dates'}."

@@ -155,6 +155,7 @@ def follow_alias(registry: "Registry") -> Champion | None:
     if workspace.is_read_only():
         return _without_writing(registry)
     with workspace.lock("champion"):
+        registry.describe_copies()
         choice, copy = _as_registered(registry), _read_copy(workspace, registry.connection.model_name)
         if choice and copy and choice == Choice(copy.version, registry.champions(), copy.held):
             return _write_copy(registry, choice)
@@ -315,11 +316,13 @@ def _read_copy(workspace: Workspace, model_name: str) -> _Copy | None:
 
 
 def _health(registry: "Registry", champion: Version) -> _Health:
-    versions = registry.versions() or [champion]
+    listed = registry.versions()
+    versions = [version for version in listed if not version.copy_of] or [champion]
     passed = max([champion.number, *(version.number for version in versions if not version.provenance.refused)])
+    later = {*range(passed + 1, versions[-1].number + 1)}  # By their numbers, since gc may have freed some.
     return _Health(
         run_deleted=registry.run_is_deleted(champion),
-        refusals=versions[-1].number - passed,  # By their numbers, since gc may have freed some.
+        refusals=len(later - {version.number for version in listed if version.copy_of}),
         newest=versions[-1].number,
         verdict=versions[-1].provenance.verdict,
     )

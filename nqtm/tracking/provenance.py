@@ -11,7 +11,7 @@ import polars as pl
 from nqtm.base.files import check_format
 from nqtm.base.records import Record
 
-FORMAT = 2  # The same tags, for a model whose files have a format that release 0.1.0 cannot read.
+FORMAT = 2  # A version has one tag for the whole record, and a model that release 0.1.0 cannot read.
 PREFIX = "nqtm."
 
 
@@ -41,7 +41,12 @@ class Provenance(Record, frozen=True):
         return seen
 
     def tags(self) -> dict[str, str]:
+        """A run's, by each of which it can be searched."""
         return {PREFIX + name: str(value) for name, value in self.model_dump(mode="json", exclude_none=True).items()}
+
+    def packed_tags(self) -> dict[str, str]:
+        """A version's, since the registry's list shows them all. By the format, an older nqtm refuses it."""
+        return {f"{PREFIX}format": str(self.format), f"{PREFIX}record": self.model_dump_json(exclude_none=True)}
 
     @classmethod
     def from_tags(cls, tags: Mapping[str, str], what: str) -> Self | None:
@@ -50,7 +55,7 @@ class Provenance(Record, frozen=True):
         if "format" not in fields:
             return None
         check_format(what, int(fields["format"]), FORMAT)
-        return cls.model_validate(fields)
+        return cls.model_validate_json(fields["record"]) if "record" in fields else cls.model_validate(fields)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Version:
     run_id: str
     created: datetime
     provenance: Provenance
+    copy_of: str | None = None  # Such as "version 3", if someone made it with MLflow's "Promote model".
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from nqtm.workspace import Workspace
 from nqtm.workspace.settings import MODEL_SETTINGS, Settings
 
 CHAMPION = "champion"
-_BY_HAND = "Promoted by hand. Its run had said:\n\n"
+_BY_HAND = "Promoted by hand.\n\n"
 
 # Tags of the registered model, where they outlast any version.
 _CHAMPIONS = PREFIX + "champions"
@@ -49,6 +49,7 @@ class VersionSummary(Record, frozen=True):
     created: datetime
     run_id: str
     verdict: str
+    copy_of: str | None  # Such as "version 3", for a copy that was made in MLflow.
     metrics: dict[str, float]
     scored_on: str
     lineage: Lineage
@@ -66,9 +67,8 @@ class Registry:
 
     def versions(self, model: str | None = None) -> list[Version]:
         """All versions, or those of one trained model, oldest first."""
-        query = f"name = '{self._name}'" + (f" AND tags.`{PREFIX}model` = '{model}'" if model else "")
-        found = map(_read_version, self.connection.client.search_model_versions(query))
-        return sorted(filter(None, found), key=lambda version: version.number)
+        found = filter(None, map(_read_version, self._stored_versions()))
+        return sorted((one for one in found if model in (None, one.provenance.model)), key=lambda one: one.number)
 
     def find(self, number: int | None) -> Version | None:
         """A version, unless it never was or has been deleted."""
@@ -124,6 +124,7 @@ class Registry:
                     created=version.created,
                     run_id=version.run_id,
                     verdict=version.provenance.verdict,
+                    copy_of=version.copy_of,
                     metrics=run.metrics if run else {},
                     scored_on=run.scored_on if run else "",
                     lineage=self.lineage(version),
@@ -142,13 +143,14 @@ class Registry:
                 self._name,
                 f"models:/{run.logged_model}",
                 run.id,
-                provenance.tags(),
+                _for_people(run) | provenance.packed_tags(),
                 description=provenance.verdict,
                 model_id=run.logged_model,
             )
         version, *twins = self.versions(provenance.model)
         for twin in twins:  # MLflow's client repeats a request that a dying server carried out but did not answer.
-            client.delete_model_version(self._name, str(twin.number))
+            if not twin.copy_of:
+                client.delete_model_version(self._name, str(twin.number))
         return version
 
     def add_again(self, version: Version) -> Version:
@@ -194,12 +196,25 @@ class Registry:
         if self.aliases().get(CHAMPION) != version.number:
             client.set_registered_model_alias(self._name, CHAMPION, number)
         if not version.provenance.promote:
-            said = client.get_model_version(self._name, number).description or ""
+            said = client.get_model_version(self._name, number).description or version.provenance.verdict
             self.describe(version, _BY_HAND + re.sub(r"\APromoted by hand.*\n\n", "", said))
         client.set_registered_model_tag(self._name, _CHAMPIONS, " ".join(map(str, champions[-_REMEMBERED_CHAMPIONS:])))
 
     def describe(self, version: Version, description: str) -> None:
         self.connection.client.update_model_version(self._name, str(version.number), description)
+
+    def describe_copies(self) -> None:
+        """Say in MLflow what each copy is, unless a person has. A copy takes no description along, or its original's."""
+        stored = self._stored_versions()
+        descriptions = {f"models:/{one.name}/{one.version}": one.description for one in stored}
+        for one in stored:
+            if (version := _read_version(one)) and version.copy_of:
+                said, verdict = one.description or "", version.provenance.verdict
+                if not said.startswith("A copy of") and (not said or said == descriptions.get(one.source)):
+                    self.describe(version, verdict)
+                if one.tags.get(f"{PREFIX}verdict", verdict) != verdict:  # Release 0.1.0's tags say "Promoted".
+                    for name, value in {"promote": "False", "verdict": verdict}.items():
+                        self.connection.client.set_model_version_tag(self._name, one.version, PREFIX + name, value)
 
     def fetch(self, version: Version) -> StoredVersion:
         """A local copy of a version's model, which `NQTM.load` and `Predictor.load` open."""
@@ -227,6 +242,8 @@ class Registry:
         """Put the user's edits into a version, for whoever loads it from MLflow."""
         client = self.connection.client
         model_id = str(client.get_model_version(self._name, str(version.number)).source).removeprefix("models:/")
+        if version.copy_of:  # Its source is its original, whose files it shares.
+            model_id = runs.find_run(self.connection, version.run_id).logged_model
         # Not through MLflow, which remembers where an id's files lay, though copies of a workspace share their ids.
         if folder := local_folder(client.get_logged_model(model_id).artifact_location):
             with replacing(folder / ARTIFACTS / EDITS) as draft:
@@ -265,6 +282,9 @@ class Registry:
     def _name(self) -> str:
         return self.connection.model_name
 
+    def _stored_versions(self) -> list[ModelVersion]:
+        return self.connection.client.search_model_versions(f"name = '{self._name}'")
+
     def _tag(self, name: str) -> str:
         registered = self._registered()
         return str(registered.tags.get(name, "")) if registered else ""
@@ -286,4 +306,22 @@ class Registry:
 def _read_version(stored: ModelVersion) -> Version | None:
     provenance = Provenance.from_tags(stored.tags, f"Version {stored.version} of {stored.name}")
     created = datetime.fromtimestamp(stored.creation_timestamp / 1000, UTC)
-    return Version(int(stored.version), str(stored.run_id), created, provenance) if provenance else None
+    if provenance is None:
+        return None
+    copy_of = None
+    if source := re.fullmatch(r"models:/(.+)/(\d+)", str(stored.source)):  # Ours name a logged model.
+        copy_of = f"version {source[2]}" + ("" if source[1] == stored.name else f" of {source[1]}")
+        provenance = provenance.model_copy(update={"promote": False, "verdict": f"A copy of {copy_of}."})
+    return Version(int(stored.version), str(stored.run_id), created, provenance, copy_of)
+
+
+def _for_people(run: LoggedRun) -> dict[str, str]:
+    """Tags to choose a version by. Each stays true of a copy, and whichever version is the champion."""
+    provenance, metrics = run.provenance, run.metrics
+    return {
+        "topics": f"{metrics['topics']:.0f}",
+        "texts": f"{metrics['headlines']:,.0f}",
+        **({"newest text": f"{provenance.newest:%F}"} if provenance.newest else {}),
+        "C_V": f"{metrics['c_v']:.3f}",
+        "preset": provenance.preset,
+    }

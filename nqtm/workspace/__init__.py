@@ -145,7 +145,7 @@ class Workspace:
 
 
 # Where `nqtm up` serves unless it is told otherwise. A link that is made while it is down leads there.
-USUAL_PREFECT_UI = "http://127.0.0.1:4200"
+USUAL_PREFECT_UI = "http://127.0.0.1:4200/v2"  # The UI that it opens by default.
 USUAL_MLFLOW_UI = "http://127.0.0.1:5000"
 
 
