@@ -1,5 +1,6 @@
 """How a plain stage becomes a Prefect task: with retries, with a result that lasts, and with progress in the UI."""
 
+import logging
 import sqlite3
 import time
 from collections import deque
@@ -37,6 +38,9 @@ R = TypeVar("R")
 # The task runs that began last in this process, which a temporary server must hear of before it stops.
 latest_runs: deque[UUID] = deque(maxlen=50)
 
+# Prefect would end each stage with this line, which does not say of which stage.
+logging.getLogger("prefect.task_runs").addFilter(lambda line: line.getMessage() != "Finished in state Completed()")
+
 
 def may_pass(task: Task[..., Any], run: TaskRun, state: State[Any]) -> bool:
     """Only what can pass by itself is tried again, such as the network or a busy database."""
@@ -64,7 +68,7 @@ def retried(work: Callable[P, R]) -> Callable[P, R]:
     @wraps(work)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         remember_run()
-        with progress(name.capitalize()):
+        with _stage(name):
             return work(*args, **kwargs)
 
     return run
@@ -106,8 +110,7 @@ def caching_task(folder: Path, write: Callable[[Path], None], run_name: str) -> 
     )
     def run() -> str:
         bars = showing_progress(_bar) if name in _WITH_BARS else nullcontext()
-        lines = showing_progress(in_lines(get_run_logger().info, SECONDS_BETWEEN_LINES))
-        with progress(name.capitalize()), bars, lines, replacing(folder) as draft:
+        with _stage(run_name), bars, replacing(folder) as draft:
             draft.mkdir()
             write(draft)
         return content_hash(folder)
@@ -125,8 +128,18 @@ def is_intact(folder: Path) -> bool:
 
 
 @contextmanager
+def _stage(name: str) -> Iterator[None]:
+    """Progress goes to the log, which is the tab that Prefect's UI opens on."""
+    log = get_run_logger()
+    log.info("Stage: %s", name)
+    with progress(name[0].upper() + name[1:]), showing_progress(in_lines(log.info, SECONDS_BETWEEN_LINES)):
+        yield
+
+
+@contextmanager
 def _bar(description: str, total: float | None) -> Iterator[Advance]:
-    """A server that is busy or restarting costs the bar, and never the work."""
+    """A server that is busy or restarting costs the bar, and never the work. Its card shows only the description."""
+    get_run_logger().info("%s began.", description)
     artifact, done, shown = None, 0.0, time.monotonic()
     with suppress(httpx.HTTPError):
         artifact = cast(UUID, create_progress_artifact(0.0, description=escape(description)))
@@ -134,7 +147,7 @@ def _bar(description: str, total: float | None) -> Iterator[Advance]:
     def show(percent: float) -> None:
         with suppress(httpx.HTTPError):
             if artifact:
-                update_progress_artifact(artifact, percent, escape(description))
+                update_progress_artifact(artifact, percent, f"{escape(description)}: {percent:.0f}%")
 
     def advance(amount: float) -> None:
         nonlocal done, shown

@@ -30,6 +30,10 @@ from nqtm.workspace import Workspace
 from nqtm.workspace.settings import MODEL_SETTINGS, Settings
 
 CHAMPION = "champion"
+_ABOUT = (
+    "Gives a short text its topic, name and confidence. nqtm uses the version with the alias champion: move that "
+    'alias to choose another. "Promote model" only copies a version.'
+)
 _BY_HAND = "Promoted by hand.\n\n"
 
 # Tags of the registered model, where they outlast any version.
@@ -136,7 +140,7 @@ class Registry:
         """Give a run's model its version. Every step can be done twice."""
         client, provenance = self.connection.client, run.provenance
         if self._registered() is None:
-            client.create_registered_model(self._name, description="Gives a short text its topic, name and confidence.")
+            client.create_registered_model(self._name, description=_ABOUT)
         client.set_registered_model_tag(self._name, _NEXT_ID, max(self.next_id(), provenance.next_id))
         if not self.versions(provenance.model):
             client.create_model_version(
@@ -204,7 +208,7 @@ class Registry:
         self.connection.client.update_model_version(self._name, str(version.number), description)
 
     def describe_copies(self) -> None:
-        """Say in MLflow what each copy is, unless a person has. A copy takes no description along, or its original's."""
+        """Say in MLflow what each copy is, unless a person has. A copy has no description, or its original's."""
         stored = self._stored_versions()
         descriptions = {f"models:/{one.name}/{one.version}": one.description for one in stored}
         for one in stored:
