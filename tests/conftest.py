@@ -8,10 +8,12 @@ import sysconfig
 import tarfile
 import tempfile
 import venv
+import zipfile
 from contextlib import contextmanager
-from dataclasses import dataclass
-from importlib.metadata import distribution
+from dataclasses import dataclass, replace
+from importlib.metadata import PathDistribution, distribution
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -167,30 +169,53 @@ class Served:
 
     @contextmanager
     def in_process(self):
+        """The server hears of flow runs, but not of their tasks and logs, which would cost it a third of a run."""
         from prefect.context import SettingsContext
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        from prefect.settings import PREFECT_API_URL, PREFECT_LOGGING_TO_API_ENABLED, temporary_settings
 
         from nqtm.deployments.answering import perform
 
-        with temporary_settings({PREFECT_API_URL: self.prefect_api}), pytest.MonkeyPatch.context() as patch:
+        chosen = {PREFECT_API_URL: self.prefect_api, PREFECT_LOGGING_TO_API_ENABLED: False}
+        with temporary_settings(chosen), pytest.MonkeyPatch.context() as patch:
             # Threads read this one. With no address there, the one that sends events starts a server of its own.
             patch.setattr("prefect.context.GLOBAL_SETTINGS_CONTEXT", SettingsContext.get())
             patch.setattr("nqtm.deployments.calling.run_flow", lambda workspace, call, head_start: perform(call))
+            patch.setattr("prefect.events.utilities.should_emit_events", lambda: False)
+            patch.setattr("nqtm.tasks.retraining.cached", self._computing_once)
             yield
+
+    def _computing_once(self, workspace, work):
+        """Many tests train the same model, each in a workspace of its own. The task runs, and copies the first's."""
+        from nqtm.tasks.wrapping import cached
+
+        if work.name == "select":  # Its key holds only within one workspace.
+            return cached(workspace, work)
+        kept = self.nqtm.folder / "computed" / work.folder(workspace).relative_to(workspace.cache)
+
+        def write(folder):
+            if kept.exists():
+                shutil.copytree(kept, folder, dirs_exist_ok=True)
+            else:
+                work.write(folder)
+                shutil.copytree(folder, kept)
+
+        return cached(workspace, replace(work, write=write))
 
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory, news):
     """A workspace under `nqtm up`, for reading only.
 
-    Version 1 is from `nqtm run` with no server, and version 2 from the deployment, on the worker.
+    Version 1 is from `nqtm run` with no server, and version 2 from the deployment, on the worker. Its source
+    ends in a line break, as one does that was pasted into Prefect's form.
     """
     nqtm = Command(tmp_path_factory.mktemp("served"))
     first_run = nqtm("run", news["early"], "--topics", 14)
     nqtm("schedule", "--retrain", "off", "--poll", "off")
+    pasted = f"{news['late']}\n"
     with nqtm.up() as (_, addresses):
         second_run = Command(nqtm.folder, "prefect")(
-            *("deployment", "run", "nqtm/full-pipeline", "--watch", "--param", f"sources={news['late']}"),
+            *("deployment", "run", "nqtm/full-pipeline", "--watch", "--param", f"sources={json.dumps(pasted)}"),
             env={"PREFECT_API_URL": addresses["prefect_api"]},
         )
         workspace = Path(addresses["workspace"])
@@ -223,6 +248,52 @@ def trained_workspace(tmp_path, served):
     workspace = Workspace(tmp_path / "nqtm-workspace")
     shutil.copytree(served.workspace, workspace.root, ignore=shutil.ignore_patterns("prefect*", "logs"))
     return workspace
+
+
+TWO_WORKSPACES = """
+import json, os, sys
+from nqtm import Project
+
+before = dict(os.environ)
+found = [Project("one").run(sys.argv[1], topics=13), Project("other").run(demo=True, topics=5)]
+heavy = sorted({"prefect", "mlflow", "torch"} & set(sys.modules))
+changed = sorted(name for name in os.environ.keys() - before.keys() if name.startswith("PREFECT"))
+print(json.dumps([[[outcome.status, outcome.version, len(outcome.topics)] for outcome in found], heavy, changed]))
+"""
+FOLDERS = ["cli", "deployments", "evaluation", "flows", "tasks"]
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    """Built from an sdist, of a copy that has none of the Makefile's links."""
+    root, source = Path(__file__).parents[1], tmp_path_factory.mktemp("source")
+
+    def left_out(folder, names):
+        return [name for name in names if Path(folder, name).is_symlink() or name == "__pycache__"]
+
+    for name in ("nqtm", *FOLDERS):
+        shutil.copytree(root / name, source / name, ignore=left_out)
+    for name in ("pyproject.toml", "prefect.yaml", "README.md", "LICENSE"):
+        shutil.copy(root / name, source)
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation"], cwd=source, check=True, capture_output=True)
+    (built,) = (source / "dist").glob("*.whl")
+    return built
+
+
+@pytest.fixture(scope="session")
+def installed(wheel, news, tmp_path_factory):
+    """The wheel with only what it requires, beside a user's own modules, where a script has run two workspaces."""
+    (metadata,) = (path for path in zipfile.Path(wheel).iterdir() if path.name.endswith(".dist-info"))
+    required = [line for line in PathDistribution(metadata).requires if "extra ==" not in line]
+    python = _environment_with(required, tmp_path_factory.mktemp("environment"))
+    install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel]
+    subprocess.run(install, check=True, capture_output=True)
+
+    folder = tmp_path_factory.mktemp("project")
+    for name in FOLDERS:
+        (folder / f"{name}.py").write_text("raise SystemExit('a user has one of these too')")
+    script = Command(folder, python.name, python)("-c", TWO_WORKSPACES, news["early"])
+    return SimpleNamespace(python=python, folder=folder, script=script)
 
 
 @pytest.fixture

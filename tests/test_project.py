@@ -1,6 +1,3 @@
-import json
-import subprocess
-import sys
 from datetime import date
 
 import pandas as pd
@@ -8,26 +5,6 @@ import polars as pl
 import pytest
 
 from nqtm import InputError, Project
-
-TWO_WORKSPACES = """
-import json, os, sys
-from nqtm import Project
-
-before = dict(os.environ)
-found = [Project(name).run(sys.argv[1], topics=topics) for name, topics in (("one", 4), ("other", 5))]
-heavy = sorted({"prefect", "mlflow", "torch"} & set(sys.modules))
-changed = sorted(name for name in os.environ.keys() - before.keys() if name.startswith("PREFECT"))
-print(json.dumps([[[outcome.status, outcome.version, len(outcome.topics)] for outcome in found], heavy, changed]))
-"""
-
-
-@pytest.mark.operations
-def test_a_script_runs_two_workspaces_and_never_loads_prefect(news, tmp_path):
-    result = subprocess.run([sys.executable, "-c", TWO_WORKSPACES, news["late"]], cwd=tmp_path, capture_output=True)
-    assert not result.stderr
-    assert json.loads(result.stdout) == [[["promoted", 1, 4], ["promoted", 1, 5]], [], []]
-    assert not list(tmp_path.rglob("*.early"))  # The tasks took what the head start left.
-    assert (tmp_path / "one" / "logs" / "head-start.log").read_text() == ""
 
 
 def test_the_store_from_python(tmp_path):

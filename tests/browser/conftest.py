@@ -35,7 +35,9 @@ def window():
     if not chromium:
         pytest.skip("no chromium is on PATH, and CHROMIUM names none")
     with sync_playwright() as playwright:
-        yield Window(playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]))
+        # Prefect's graph of a run would be drawn without end, on the processor.
+        without_graphics = ["--disable-gpu", "--disable-software-rasterizer"]
+        yield Window(playwright.chromium.launch(executable_path=chromium, args=without_graphics))
 
 
 @pytest.fixture(scope="session")

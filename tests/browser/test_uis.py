@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from prefect import flow
 from prefect.runtime import flow_run
 
+from nqtm import Project
 from nqtm.deployments.servers import mlflow_server
 from nqtm.deployments.service import Endpoint
 from nqtm.flows.pipeline import full_pipeline
@@ -17,72 +18,81 @@ from nqtm.tasks.retraining import report
 from nqtm.tracking import location
 from nqtm.tracking.connection import embedded_uri
 from nqtm.tracking.registry import open_registry
-from nqtm.workspace import Workspace
+from nqtm.workspace.settings import MODEL_SETTINGS
 
 pytestmark = pytest.mark.servers
 
 
-def follow(page, name):
-    """Click a link that opens a tab."""
-    with page.context.expect_page() as opened:
-        page.get_by_role("link", name=name).click()
-    page.close()
-    return opened.value
+def prefect_ui(served):
+    return served.prefect_api.removesuffix("/api") + "/v2"
 
 
-def test_from_the_experiment_to_a_run_its_report_and_its_version(served, window):
-    page = window.open(re.search(r"MLflow UI +(\S+)", (served.nqtm.folder / "up.log").read_text())[1])
-    expect(page.get_by_role("link", name=re.compile(r"v1: 14 topics in [\d,]+ headlines"))).to_be_visible()
-    page.get_by_role("link", name="v2: ").click()
+def test_from_a_prefect_run_to_its_mlflow_run_its_report_and_the_experiment(served, window):
+    """In one journey, since each start of a UI costs seconds."""
+    flow_run_id = re.search(r"UUID: (\S+)", served.second_run.stdout)[1]
+    own = {"flow_run_id": {"any_": [flow_run_id]}}
+    lines = [line["message"] for line in httpx.post(f"{served.prefect_api}/logs/filter", json={"logs": own}).json()]
+    links = dict(line.split(": ") for line in lines if line.startswith(("Report: ", "MLflow run: ")))
+    for start in "Stage: train", "Training began.", "Found 14 topics", "C_V 0.", "New topics: 14 ", "promoted: ":
+        assert any(line.startswith(start) for line in lines), start
+
+    page = window.open(flow_page := f"{prefect_ui(served)}/runs/flow-run/{flow_run_id}")
+    expect(page.get_by_text(re.compile(r"late.csv: read 676, added 676, duplicates 0, rejected 0"))).to_be_visible()
+    expect(page.get_by_text("Stage: select")).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_text("Training: 100%", exact=True)).to_be_visible()
+    page.get_by_text("Version 2 in MLflow").click()
+    page.get_by_role("link", name="Open the MLflow run").click()
+
+    expect(page.get_by_role("heading", name="v2: ")).to_be_visible()
+    assert page.url.partition("?")[0] == links["MLflow run"].partition("?")[0]
+    expect(page.get_by_role("link", name="Prefect run")).to_have_attribute("href", flow_page)
     expect(page.get_by_text("Largest:")).to_be_visible()
     expect(page.get_by_text(re.compile(r"headlines \(\w{32}\)"))).to_be_visible()
+    version_page = page.get_by_role("link", name="Version 2").get_attribute("href")
 
-    page.get_by_role("tab", name="Artifacts").click()
-    page.get_by_text("report.html", exact=True).first.click()
+    page.goto(links["Report"])
     frame = page.frame_locator("iframe.mlflow-html-iframe")
+    expect(frame.locator("header")).to_contain_text("version 2")
     frame.get_by_role("searchbox").fill("measles")
     expect(frame.get_by_role("status")).to_have_text(re.compile(r"[1-9] of 14"))
     frame.get_by_role("link", name="Quality").click()
     expect(frame.get_by_role("heading", name="Quality")).to_be_in_viewport()
 
-    page.get_by_role("tab", name="Overview").click()
-    page = follow(page, "Version 2")
+    page.goto(f"{served.mlflow_ui}/{version_page}")
     expect(page.locator("strong", has_text="Promoted:")).to_be_visible()
     expect(page.get_by_text("It takes short texts")).to_be_visible()
     expect(page.get_by_text("champion", exact=True).or_(page.get_by_text("@ champion")).first).to_be_visible()
 
-
-def test_the_prefect_run_and_the_mlflow_run_link_to_each_other(served, window):
-    flow_run_id = re.search(r"UUID: (\S+)", served.second_run.stdout)[1]
-    page = window.open(f"{served.prefect_api.removesuffix('/api')}/v2/runs/flow-run/{flow_run_id}")
-    page.get_by_role("tab", name="Artifacts").click()
-    page.get_by_text("Version 2 in MLflow").click()
-    page.get_by_role("link", name="Open the MLflow run").click()
-    expect(page.get_by_role("heading", name="v2: ")).to_be_visible()
-    page = follow(page, "Prefect run")
-    expect(page).to_have_url(re.compile(flow_run_id))
-    expect(page.get_by_text("Completed").first).to_be_visible()
-
-    own = {"flow_runs": {"id": {"any_": [flow_run_id]}}}
-    artifacts = httpx.post(f"{served.prefect_api}/artifacts/filter", json=own).json()
-    assert {artifact["data"] for artifact in artifacts if artifact["type"] == "progress"} == {100}
+    page.goto(re.search(r"MLflow UI +(\S+)", (served.nqtm.folder / "up.log").read_text())[1])
+    expect(page.get_by_role("link", name=re.compile(r"v1: 14 topics in [\d,]+ headlines"))).to_be_visible()
 
 
-def test_the_link_that_a_run_prints_opens_its_report(served, window):
-    with open_registry(home := Workspace(served.workspace), home.settings()) as registry:
-        link = location.report_page(
-            location.running_ui(home), registry.connection.experiment_id(), registry.get().run_id
-        )
-    page = window.open(link)
-    expect(page.frame_locator("iframe.mlflow-html-iframe").locator("header")).to_contain_text("version 2")
-
-
-def test_the_deployments_form_explains_each_field(served):
-    deployment = httpx.get(f"{served.prefect_api}/deployments/name/nqtm/full-pipeline").json()
-    fields = deployment["parameter_openapi_schema"]["properties"]
-    assert {name for name, field in fields.items() if field.get("description")} == set(
-        signature(full_pipeline.fn).parameters
+def test_the_form_says_what_is_saved_and_status_hears_of_a_schedule_that_is_switched_off(served, window):
+    pipeline, gc = (
+        httpx.get(f"{served.prefect_api}/deployments/name/{name}").json()
+        for name in ("nqtm/full-pipeline", "nqtm-gc/gc")
     )
+    helps = {name: field["description"] for name, field in pipeline["parameter_openapi_schema"]["properties"].items()}
+    assert set(helps) == set(signature(full_pipeline.fn).parameters)
+    assert {name for name, text in helps.items() if "saved for all later" in text} == {*MODEL_SETTINGS, "reference"}
+    page = window.open(f"{prefect_ui(served)}/deployments/deployment/{pipeline['id']}/run")
+    expect(page.get_by_text(re.compile("How many topics to find.* saved for all later runs"))).to_be_visible()
+
+    page.get_by_role("link", name="Deployments").first.click()
+    page.get_by_role("link", name="gc", exact=True).click()
+    switch = page.get_by_role("switch", name="toggle At 05:30")
+    switch.click()
+    try:
+        expect(switch).not_to_be_checked()
+        status = Project(served.workspace).status()
+    finally:
+        switch.click()
+        expect(switch).to_be_checked()
+        page.close()
+        httpx.post(f"{served.prefect_api}/deployments/{gc['id']}/schedule").raise_for_status()
+    assert (status.runs["gc"].next, status.runs["gc"].switched_off) == (None, True)
+    assert not status.ok and "The schedule of nqtm-gc/gc is switched off" in status.problems[0]
 
 
 @pytest.fixture
@@ -111,11 +121,31 @@ def marked_up(trained_workspace, in_process, markup):
         yield location.run_page(endpoint.url, experiment, run_id), flow_run_id
 
 
-def test_markup_shows_as_typed_in_both_uis(served, marked_up, window, markup):
+def check_the_list_of_versions_and_a_copy(page, project):
+    ui = page.url.partition("#")[0]
+    page.goto(location.version_page(ui, "nqtm", 1))
+    page.get_by_role("button", name="Promote model").click()
+    page.get_by_role("dialog").get_by_role("combobox").click()
+    page.get_by_title("nqtm", exact=True).last.click()
+    page.get_by_role("dialog").get_by_role("button", name="Promote").click()
+    expect(page.get_by_text("Copied from")).to_be_visible()
+    assert [(one.champion, one.copy_of) for one in project.versions()][1:] == [(True, None), (False, "version 1")]
+
+    page.goto(f"{ui}#/models/nqtm")
+    expect(page.get_by_role("row", name="Version 3")).to_contain_text("A copy of version 1.")
+    expect(row := page.get_by_role("row", name="Version 2")).to_contain_text("Version 2 passed the gate.")
+    tags = dict(tag.split(":", 1) for tag in row.get_by_role("status").all_text_contents() if ":" in tag)
+    assert set(tags) == {"topics", "texts", "newest text", "C_V", "preset", "nqtm.format", "nqtm.record"}
+    assert [tags[name].strip() for name in ("topics", "texts", "newest text")] == ["14", "3,288", "2025-04-13"]
+
+
+def test_markup_shows_as_typed_and_versions_as_what_they_are(served, trained_workspace, marked_up, window, markup):
     run_page, flow_run_id = marked_up
-    largest = window.open(run_page).locator("li", has_text="Largest:")
+    largest = (page := window.open(run_page)).locator("li", has_text="Largest:")
     expect(largest).to_contain_text(" · ".join(markup))
     assert largest.locator("*").count() == 1  # The word "Largest".
+    check_the_list_of_versions_and_a_copy(page, Project(trained_workspace.root))
+    page.close()
 
     own = {"flow_runs": {"id": {"any_": [flow_run_id]}}, "artifacts": {"key": {"any_": ["topics"]}}}
     (table,) = httpx.post(f"{served.prefect_api}/artifacts/filter", json=own).json()

@@ -48,7 +48,7 @@ def test_the_registered_model_agrees_with_predict(trained_workspace, call, texts
     rows = call.json("predict", texts)
     assert [row["text"] for row in rows] == TEXTS
     assert len({row["topic"] for row in rows[:3]} - {None}) == 3
-    assert rows[3] == {"text": "qqq", "topic": None, "name": None, "confidence": 0}
+    assert rows[3] == {"text": "qqq", "topic": None, "name": None, "confidence": 0, "typicality": 0}
     assert served_answers(trained_workspace) == without_text(rows)
 
 
@@ -57,7 +57,7 @@ def test_predict_reads_lines_and_overwrites_no_column(trained_workspace, nqtm, c
     assert [row["topic"] is None for row in rows] == [False, True, False]
     call("predict", texts, "--output", tmp_path / "out.parquet")
     table = pl.read_parquet(tmp_path / "out.parquet")
-    assert table.width == 5 and table["topic"].to_list() == ["mine"] * 4
+    assert table.width == 6 and table["topic"].to_list() == ["mine"] * 4
 
 
 def test_an_output_keeps_dates_and_replaces_no_input_and_no_source(trained_workspace, call, texts, tmp_path):

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from nqtm import InputError
+from nqtm.deployments.servers import Deployed
 from nqtm.errors import ServiceError
 from nqtm.workspace import Workspace, disk
 from nqtm.workspace.journal import journalled
@@ -59,6 +60,26 @@ def test_schedules_that_were_deployed_need_a_server(workspace, call):
     assert "start `nqtm up`" in call("status", status=1).stdout
     call("schedule", "--retrain", "off")
     assert call.json("status")["ok"]
+
+
+@pytest.mark.parametrize(
+    ("state", "problem"),
+    [
+        ({"switched_off": True}, "If that is meant, run `nqtm schedule --retrain off`."),
+        ({"pool_paused": True}, "The work pool nqtm, or its queue, is paused"),
+        (None, "Prefect has no deployment nqtm/full-pipeline"),
+    ],
+)
+def test_a_server_that_will_not_keep_to_the_schedule_is_a_problem(workspace, call, monkeypatch, state, problem):
+    workspace.prefect.mkdir()
+    workspace.deployments.touch()
+    workspace.save_settings(gc="off")
+    usual = {"name": "any", "pool": "nqtm", "workers": 1, "next_run": None, "last_fault": None}
+    found = {"pipeline": Deployed(**usual, **{"switched_off": False, "pool_paused": False} | state)} if state else {}
+    monkeypatch.setattr("nqtm.deployments.status.standing_api", lambda workspace: "http://localhost/api")
+    monkeypatch.setattr("nqtm.deployments.status.call_prefect", lambda *arguments: found)
+    (told,) = call.json("status", status=1)["problems"]
+    assert problem in told
 
 
 def test_a_disk_that_is_nearly_full_is_a_problem(workspace, call, full):

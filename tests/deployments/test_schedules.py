@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import signal
+import sys
 import threading
 import time
 from datetime import UTC, datetime, timedelta
@@ -19,6 +21,7 @@ import yaml
 
 from nqtm.deployments import servers
 from nqtm.deployments.service import Endpoint
+from nqtm.workspace import Workspace
 from nqtm.workspace.settings import Settings
 
 pytestmark = pytest.mark.operations
@@ -67,54 +70,61 @@ def eventually(check, seconds=240):
     return result
 
 
-def logs(api):
-    return [log["message"] for log in httpx.post(f"{api}/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()]
-
-
-def test_two_scheduled_retrainings_take_in_new_headlines_and_keep_a_name(new_workspace, nqtm, call, site, news):
-    table = pl.concat([pl.read_csv(news[part], try_parse_dates=True) for part in ("early", "late")])
-    entries = [(number, date.astimezone(UTC), text) for number, (date, text) in enumerate(table.iter_rows())]
-    site.entries = entries[:50]
-    new_workspace.save_settings(topics=13, sources=[f"{site.url}/feed?token=s3cr3t-t0ken"])
+def test_a_scheduled_retraining_takes_in_new_headlines_and_keeps_a_name(installed, command_in, call, site, news):
+    """From the wheel, on another address of the loopback and with a password, as `nqtm up --host` would be used."""
+    workspace = Workspace(shutil.copytree(installed.folder / "one", call.folder / "nqtm-workspace"))
+    env = {"NQTM_WORKSPACE": str(workspace.root), "PREFECT_API_AUTH_STRING": "me:s3cr3t"}
+    nqtm = command_in(installed.folder, python=installed.python, env=env)
+    host = "127.0.0.2" if sys.platform == "linux" else "127.0.0.1"
+    late = pl.read_csv(news["late"], try_parse_dates=True).iter_rows()
+    entries = [(number, date.astimezone(UTC), text) for number, (date, text) in enumerate(late)]
+    site.entries, earlier = entries[:50], len(pl.read_csv(news["early"]))
+    (measles,) = call.json("topics", "--search", "measles outbreak")[:1]
+    call("name", measles["id"], "Outbreak")
+    workspace.save_settings(sources=[f"{site.url}/feed?token=s3cr3t-t0ken"])
     call("schedule", "--retrain", "* * * * * */30", "--poll", "off", "--webhook", f"{site.url}/hook/s3cr3t-h00k")
 
-    with nqtm.up() as (process, addresses):
-        api = addresses["prefect_api"]
-        eventually(lambda: any(line.startswith("waiting: The window has 50 headlines") for line in logs(api)))
-        site.entries = entries[50:2000]
-        eventually(lambda: site.messages)
-        (measles,) = call.json("topics", "--search", "measles outbreak")[:1]
-        call("name", measles["id"], "Outbreak")
-        site.entries = entries[2000:]
-        eventually(lambda: len(site.messages) == 2)
+    with nqtm.up("--host", host) as (process, addresses):
+        api, mlflow = addresses["prefect_api"], addresses["mlflow_ui"]
 
+        def ask(what, **query):
+            return httpx.post(f"{api}/{what}/filter", json=query, auth=("me", "s3cr3t"), timeout=60).json()
+
+        def logs():
+            return [log["message"] for log in ask("logs", sort="TIMESTAMP_DESC")]
+
+        assert httpx.URL(api).host == httpx.URL(mlflow).host == host
+        assert httpx.post(f"{api}/flows/filter").status_code == httpx.codes.UNAUTHORIZED
+        search = f"{mlflow}/ajax-api/2.0/mlflow/experiments/search"
+        for origin, status in {mlflow: httpx.codes.OK, "http://a.test": httpx.codes.FORBIDDEN}.items():
+            answer = httpx.post(search, json={"max_results": 1}, headers={"Origin": origin}, timeout=60)
+            assert answer.status_code == status
+
+        eventually(lambda: any(line.startswith("waiting: ") for line in logs()))
+        site.entries = entries[50:]
+        eventually(lambda: any("Stage: train" in line for line in logs()))
         nqtm("schedule", "--retrain", "off", "--poll", "* * * * * */20")
-        deployments = httpx.post(f"{api}/deployments/filter").json()
-        assert {found["name"] for found in deployments if found["schedules"]} == {"poll", "gc"}
+        assert {found["name"] for found in ask("deployments") if found["schedules"]} == {"poll", "gc"}
+        (digest,) = eventually(lambda: site.messages)
         # Not before, or a retraining that had already begun could take it in.
-        busy = {"flow_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}}
-        busy["flows"] = {"name": {"any_": ["nqtm"]}}
-        eventually(lambda: not httpx.post(f"{api}/flow_runs/filter", json=busy).json())
+        busy = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
+        eventually(lambda: not ask("flow_runs", flow_runs=busy, flows={"name": {"any_": ["nqtm"]}}))
         site.entries = [(len(entries), datetime.now(UTC) - timedelta(days=1), "One more headline")]
-        eventually(lambda: "Added 1 headline." in logs(api))
+        eventually(lambda: "Added 1 headline." in logs())
 
-        runs = httpx.post(f"{api}/flow_runs/filter", json={}).json()
-        assert not {"FAILED", "CRASHED"} & {run["state_type"] for run in runs}
-        assert "s3cr3t" not in json.dumps([runs, logs(api)])
+        assert not {"FAILED", "CRASHED"} & {run["state_type"] for run in ask("flow_runs")}
+        assert "s3cr3t" not in json.dumps([ask("flow_runs"), logs()])
         family = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert all(left.status() == psutil.STATUS_ZOMBIE for left in psutil.wait_procs(family, timeout=10)[1])
 
-    first, second = call.json("versions")
-    assert second["champion"] and (first["metrics"]["headlines"], second["metrics"]["headlines"]) == (
-        2000,
-        len(entries),
-    )
+    versions = [(entry["champion"], entry["metrics"]["headlines"]) for entry in call.json("versions")]
+    assert versions == [(False, earlier), (True, earlier + len(entries))]
     (named,) = (topic for topic in call.json("topics") if topic["name"] == "Outbreak")
     assert named["id"] == measles["id"] and "measles" in " ".join(named["words"])
-    assert re.search(rf"\n• .* \(new\): .*\n.*<{site.url}/\d+\|", site.messages[1])
-    assert not any(b"s3cr3t" in log.read_bytes() for log in new_workspace.logs.iterdir())
+    assert re.search(rf"\n• .* \(new\): .*\n.*<{site.url}/\d+\|", digest)
+    assert not any(b"s3cr3t" in log.read_bytes() for log in workspace.logs.iterdir())
 
 
 @pytest.mark.slow

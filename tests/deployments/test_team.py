@@ -93,22 +93,24 @@ def test_the_same_flows_run_there_and_no_secret_is_kept(team, command_in, tmp_pa
     nqtm, prefect = (command_in(tmp_path, program, env=team.env) for program in ("nqtm", "prefect"))
     workspace = Workspace(tmp_path / "nqtm-workspace")
     closed = Endpoint().claim("port").url
-    workspace.save_settings(topics=12, retrain="off", poll="off", gc="off", training_pool="gpu", keep_versions=1)
-    results = [nqtm("run", news["early"], f"{closed}/feed?token={SECRET}-feed")]
+    workspace.save_settings(topics=6, retrain="off", poll="off", gc="off", training_pool="gpu", keep_versions=1)
+    results = [nqtm("run", news["late"], f"{closed}/feed?token={SECRET}-feed")]
     assert "promoted: Version 1" in results[-1].stdout
 
     with nqtm.up():
         assert not list(workspace.root.rglob("*.db"))
-        results.append(prefect("deployment", "run", "nqtm/full-pipeline", "--param", f"sources={news['late']}"))
+        results.append(prefect("deployment", "run", "nqtm/full-pipeline", "--param", "seed=1"))
         results.append(nqtm("status", "--json", status=1))
         assert "No worker of the pool gpu is online." in json.loads(results[-1].stdout)["problems"]
         results.append(prefect("worker", "start", "--pool", "gpu", "--run-once"))
         kept = [(workspace.root / "up.json").read_text(), (tmp_path / "up.log").read_text()]
 
-    results.append(nqtm("run", "--seed", 1))
-    assert "promoted: Version 3" in results[-1].stdout
+    # As if version 1 had never been the champion, which spares training a third to have one that gc may free.
+    champions = {"name": "nqtm", "key": "nqtm.champions", "value": "2"}
+    tracking = team.env["MLFLOW_TRACKING_URI"]
+    httpx.post(f"{tracking}/api/2.0/mlflow/registered-models/set-tag", json=champions, timeout=60).raise_for_status()
     assert nqtm.json("gc", "--all-caches")["versions"] == [1]
-    assert len(list(team.artifacts.rglob("encoder.safetensors"))) == len(list(team.artifacts.rglob("report.html"))) == 2
+    assert len(list(team.artifacts.rglob("encoder.safetensors"))) == len(list(team.artifacts.rglob("report.html"))) == 1
     assert nqtm.json("predict", "-", stdin="Central bank cuts interest rates")[0]["topic"] is not None
 
     other = ("--workspace", tmp_path / "other")

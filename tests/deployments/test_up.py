@@ -15,9 +15,9 @@ pytestmark = pytest.mark.servers
 
 def test_a_run_with_no_server_prints_topics_and_no_noise(served):
     printed = served.first_run.stdout
-    assert "On the training texts: C_V" in printed
+    assert re.search(r"^C_V 0\.\d+: .* in the training texts", printed, re.MULTILINE)
     assert "promoted: Version 1 is the champion" in printed
-    assert re.search(r"^ *\d+ +\d+ +0\.\d+ .*measles", printed, re.MULTILINE)
+    assert re.search(r"^ *\d+ +\w.* \d+ +[01]\.\d+ .*measles", printed, re.MULTILINE)
     assert served.first_run.stderr == ""
 
 
@@ -58,8 +58,8 @@ def test_up_prints_the_one_line_that_another_terminal_needs(served):
     assert [line for line in lines if line.startswith("export ")] == [f"export PREFECT_API_URL={served.prefect_api}"]
 
 
-def test_status_finds_the_servers_and_a_second_up_is_refused(served):
-    status = served.nqtm.json("status")
+def test_status_finds_the_servers_and_a_second_up_is_refused(served, call):
+    status = call.json("status", "--workspace", served.workspace)
     assert status["up"]["mlflow_ui"] == served.mlflow_ui
     assert [server["name"] for server in status["servers"]] == ["Prefect", "worker", "MLflow"]
     assert status["runs"]["pipeline"]["last"]["message"].startswith("promoted: Version 2")

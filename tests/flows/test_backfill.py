@@ -1,3 +1,5 @@
+import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -7,6 +9,7 @@ from nqtm import InputError
 from nqtm.base.options import ReadOptions
 from nqtm.flows.pipeline import backfill
 from nqtm.retraining.window import step_ends
+from nqtm.store.headlines import Store
 
 
 def test_steps_skip_gaps_and_end_on_their_newest_headline():
@@ -27,10 +30,12 @@ def test_a_backfill_gives_history_and_goes_on_where_it_stopped(new_workspace, in
     assert all(step.headlines < 2000 for step in steps)
     with pytest.raises(InputError, match="already saw the newest headline"):
         replay(news["early"])
-    (last,) = replay(news["late"])
-    assert (last.version, last.metrics["topics"]) == (3, 13)
+    printed = call("backfill", news["late"], "--every", "21d", "--json")
+    (last,) = json.loads(printed.stdout)
+    assert (last["version"], last["metrics"]["topics"]) == (3, 13)
+    assert re.findall(r"^Steps replayed: (\d) of 1", printed.stderr, re.MULTILINE) == ["0", "1"]
 
     assignments = pl.read_parquet(new_workspace.assignments)
-    assert len(assignments) == last.ingest.total and set(assignments["version"]) == {1, 2, 3}
+    assert len(assignments) == Store(new_workspace).scan().collect().height and set(assignments["version"]) == {1, 2, 3}
     trends = call.json("trends")
-    assert len(trends["periods"]) == 6 and trends["new"][0]["id"] in last.new_topics
+    assert len(trends["periods"]) == 6 and trends["new"][0]["id"] in last["new_topics"]

@@ -5,7 +5,14 @@ from prefect import flow, get_client
 from prefect.flow_engine import run_flow
 from prefect.states import AwaitingConcurrencySlot, Late, Scheduled
 
-from nqtm.flows.context import cancel_missed_runs, is_scheduled, real_settings, real_sources
+from nqtm.flows.context import (
+    cancel_missed_runs,
+    is_scheduled,
+    real_options,
+    real_settings,
+    real_sources,
+    real_workspace,
+)
 from nqtm.sources.urls import hiding_tokens, redact
 from nqtm.workspace import Workspace
 
@@ -17,6 +24,15 @@ def test_a_token_is_no_parameter_and_still_reaches_the_fetch(tmp_path):
         assert real_sources(["one.csv", *map(redact, feeds)]) == ["one.csv", *feeds]
         assert real_settings(Workspace(tmp_path), reference=redact(reference)).reference == reference
     assert real_sources("one.csv") == ["one.csv"]
+
+
+def test_what_is_pasted_into_the_form_is_trimmed(tmp_path):
+    (odd := tmp_path / "ends in a space ").touch()
+    assert real_sources(" a.csv \r\nb.csv\n\n") == real_sources(["a.csv\n", "", "b.csv"]) == ["a.csv", "b.csv"]
+    assert real_sources(str(odd)) == [str(odd)] and real_sources("\n") == []
+    assert real_workspace(f"{tmp_path}\n").root == tmp_path
+    options = {"reference": "wiki\n", "sheet": "Data ", "seed": 1}
+    assert real_options(options) == options | {"reference": "wiki"}
 
 
 @pytest.mark.servers

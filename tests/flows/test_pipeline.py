@@ -13,16 +13,21 @@ from nqtm.store.headlines import Store
 from nqtm.tasks.wrapping import latest_runs
 from nqtm.tracking.connection import connect, open_database
 from nqtm.tracking.registry import Registry
-from nqtm.workspace import Workspace
 from nqtm.workspace.journal import last_entry
 
 pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("in_process")]
 
 
+def outcome_of(workspace, *sources, **parameters):
+    return full_pipeline(list(map(str, sources)), str(workspace.root), **parameters)
+
+
 def run(workspace, *sources, **parameters):
     """The flow's final state, and its task runs by name as the server recorded them."""
     latest_runs.clear()
-    state = full_pipeline([str(source) for source in sources], str(workspace.root), **parameters, return_state=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("prefect.events.utilities.should_emit_events", lambda: True)
+        state = full_pipeline(list(map(str, sources)), str(workspace.root), **parameters, return_state=True)
     own = FlowRunFilter(id=FlowRunFilterId(any_=[state.state_details.flow_run_id]))
     with get_client(sync_client=True) as client:
         for _ in range(300):
@@ -67,7 +72,7 @@ def test_each_change_reuses_the_stages_before_it(new_workspace, news, oracles):
     reseeded = state.result()
     assert (reseeded.status, reseeded.version, reseeded.earlier) == ("promoted", 2, first.headlines)
     assert "preprocess" in cached(tasks) and "train" not in cached(tasks)
-    assert run(new_workspace)[0].result().status == "nothing-new"
+    assert outcome_of(new_workspace).status == "nothing-new"
     assert registry_state(new_workspace) == ([1, 2], 2)
 
 
@@ -79,11 +84,11 @@ def test_a_new_reference_reuses_a_warm_start_too(trained_workspace, news):
 
 def test_fresh_starts_anew_once_and_keeps_ids(trained_workspace, call):
     before = {topic["id"] for topic in call.json("topics")}
-    outcome = run(trained_workspace, fresh=True)[0].result()
+    outcome = outcome_of(trained_workspace, fresh=True)
     assert outcome.version == 3
     assert len(before & {topic["id"] for topic in call.json("topics", "--model-version", 3)}) >= 11
-    assert run(trained_workspace, fresh=True)[0].result().status == "nothing-new"
-    assert run(trained_workspace)[0].result().status == "nothing-new"
+    assert outcome_of(trained_workspace, fresh=True).status == "nothing-new"
+    assert outcome_of(trained_workspace).status == "nothing-new"
 
 
 def test_damaged_cache_files_are_computed_again(trained_workspace):
@@ -92,7 +97,7 @@ def test_damaged_cache_files_are_computed_again(trained_workspace):
         assert damaged
         for path in damaged:
             path.write_bytes(path.read_bytes()[:40])
-    state, tasks = run(trained_workspace, seed=5)
+    state, tasks = run(trained_workspace, seed=1)
     assert state.result().status == "promoted"
     assert not {"select", "preprocess"} & cached(tasks)
 
@@ -100,8 +105,8 @@ def test_damaged_cache_files_are_computed_again(trained_workspace):
 def test_labels_add_scores_and_never_change_the_model(new_workspace, news, tmp_path):
     table = pl.read_csv(news["late"]).with_columns(kind=pl.col("headline").str.contains("(?i)volcan|lava|ash "))
     table.write_csv(tmp_path / "labelled.csv")
-    plain = run(new_workspace, tmp_path / "labelled.csv", topics=6)[0].result()
-    labelled = run(new_workspace, tmp_path / "labelled.csv", label_column="kind")[0].result()
+    plain = outcome_of(new_workspace, tmp_path / "labelled.csv", topics=6)
+    labelled = outcome_of(new_workspace, tmp_path / "labelled.csv", label_column="kind")
     assert "nmi" not in plain.metrics
     assert labelled.version == 1
     assert labelled.metrics["nmi"] > 0.1 and labelled.metrics["purity"] > 0.8
@@ -153,17 +158,18 @@ def test_a_passing_fault_is_retried_without_doubling_anything(new_workspace, new
 def test_the_next_run_finishes_a_registration_that_was_cut_short(new_workspace, news, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Registry, "set_champion", lambda *arguments: 1 / 0)
-        assert run(new_workspace, news["late"], topics=6)[0].is_failed()
-    outcome = run(new_workspace, news["late"], topics=6)[0].result()
+        with pytest.raises(ZeroDivisionError):
+            outcome_of(new_workspace, news["late"], topics=6)
+    outcome = outcome_of(new_workspace, news["late"], topics=6)
     assert (outcome.status, outcome.champion) == ("nothing-new", 1)
     assert registry_state(new_workspace) == ([1], 1)
 
 
 def test_a_rollback_holds_until_the_next_promote(trained_workspace, call):
     assert call.json("rollback") == {"champion": 1, "held": True}
-    outcome = run(trained_workspace, seed=1)[0].result()
+    outcome = outcome_of(trained_workspace, seed=1)
     assert (outcome.status, outcome.version, outcome.champion, outcome.held) == ("kept", 3, 1, True)
-    assert "A rollback holds version 1" in run(trained_workspace)[0].result().news()[-1]
+    assert "A rollback holds version 1" in outcome_of(trained_workspace).news()[-1]
 
     # Versions 2 and 3 both follow version 1, and must not give one id to two subjects.
     born = [
@@ -173,7 +179,7 @@ def test_a_rollback_holds_until_the_next_promote(trained_workspace, call):
     assert born[1] and born[2] and not born[1] & born[2] and not born[0] & born[2]
 
     call("promote", 3)
-    outcome = run(trained_workspace, seed=2)[0].result()
+    outcome = outcome_of(trained_workspace, seed=2)
     assert (outcome.status, outcome.champion, outcome.held) == ("promoted", 4, False)
     assert call.json("rollback")["champion"] == 3
     assert call.json("rollback")["champion"] == 1
@@ -182,20 +188,20 @@ def test_a_rollback_holds_until_the_next_promote(trained_workspace, call):
 
 def test_the_demo_never_mixes_with_real_headlines(trained_workspace):
     with pytest.raises(InputError, match="your own headlines"):
-        run(trained_workspace, demo=True)[0].result()
+        outcome_of(trained_workspace, demo=True)
 
 
-def test_the_demo_leaves_a_shared_registrys_champion_alone(trained_workspace, tmp_path, monkeypatch):
+def test_the_demo_leaves_a_shared_registrys_champion_alone(trained_workspace, call, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", open_database(trained_workspace))
-    outcome = run(Workspace(tmp_path / "demo"), demo=True, topics=6)[0].result()
-    assert (outcome.status, outcome.version) == ("promoted", 1)
+    printed = call("run", "--demo", "--topics", 14).stdout
+    assert "promoted: Version 1" in printed and "`nqtm trends --workspace nqtm-demo`" in printed
     assert registry_state(trained_workspace) == ([1, 2], 2)
 
 
 def test_refused_settings_are_not_saved_until_the_model_is_promoted(trained_workspace, call, news, monkeypatch):
     monkeypatch.setattr("nqtm.evaluation.gate._degenerate", lambda model: ("it is made to fail",))
     again = [{}, {}, {"reference": str(news["late"])}]
-    outcomes = [run(trained_workspace, topics=5, **more)[0].result() for more in again]
+    outcomes = [outcome_of(trained_workspace, topics=5, **more) for more in again]
     assert [(found.status, found.refused) for found in outcomes] == [
         ("kept", True),
         ("nothing-new", True),
@@ -215,10 +221,10 @@ def test_a_source_that_fails_is_named_and_the_webhook_hears_once(new_workspace, 
     assert len(told) == 1 and "3× in a row" in told[0] and "/no/such/feed.xml" in told[0]
     assert last_entry(new_workspace, "poll").message == "Added 0 headlines. Of the sources, 1 failed."
     with pytest.raises(ServiceError, match=r"no headlines, and a source failed. .*/no/such/feed.xml"):
-        run(new_workspace)[0].result()
+        outcome_of(new_workspace)
 
 
 def test_a_run_fails_if_all_that_it_names_do(trained_workspace, tmp_path):
     (listed := tmp_path / "list.opml").write_text('<opml><outline xmlUrl="/no/such/feed.xml"/></opml>')
     with pytest.raises(ServiceError, match=r"was named has failed.*/no/such/feed.xml"):
-        run(trained_workspace, listed)[0].result()
+        outcome_of(trained_workspace, listed)

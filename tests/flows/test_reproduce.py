@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 
 MODELS = ["gpudmm", "seanmf", "tmn", "qtm", "paper"]
@@ -7,7 +10,9 @@ MODELS = ["gpudmm", "seanmf", "tmn", "qtm", "paper"]
 def test_a_grid_becomes_tables_and_figures(served, planted, nqtm, new_workspace):
     """The made-up texts stand in for Yahoo Answers, which is the corpus that a user brings."""
     arguments = "--corpora", "yahoo", "--yahoo", planted, "--models", ",".join(MODELS), "--topics", 4, "--seeds", 1
-    outcome = nqtm.json("reproduce", *arguments, env={"PREFECT_API_URL": served.prefect_api})
+    printed = nqtm("reproduce", *arguments, "--jobs", 1, "--json", env={"PREFECT_API_URL": served.prefect_api})
+    outcome = json.loads(printed.stdout)
+    assert re.findall(r"^Models trained and scored: (\d) of 5", printed.stderr, re.MULTILINE) == list("012345")
     assert outcome["corpora"] == {"yahoo": {"texts": 400, "length": 6, "labels": 4, "words": 80}}
     metrics = {result["cell"]["model"]: result["metrics"] for result in outcome["results"]}
     assert sorted(metrics) == sorted(MODELS)

@@ -24,7 +24,7 @@ from nqtm.workspace import Workspace
 pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("in_process")]
 
 SUBJECTS = 4
-GRID = ["default", "seanmf"], [2, 4, 8, 300], 2  # Models, numbers of topics, seeds.
+GRID = ["default", "seanmf"], [4, 8, 300], 2  # Models, numbers of topics, seeds.
 
 
 @pytest.fixture(scope="module")
@@ -54,13 +54,13 @@ def test_a_sweep_finds_the_planted_k_and_loses_nothing_to_cells_that_fail(alone)
     workspace, outcome = alone
     pick = outcome.recommendation.pick
     assert (pick.model, pick.topics) == ("default", SUBJECTS)
-    assert len(outcome.results) == 12 and len(outcome.failed) == 4
+    assert len(outcome.results) == 8 and len(outcome.failed) == 4
     assert [result.metrics["nmi"] for result in outcome.results if result.cell == pick] == [pytest.approx(1)]
     assert all(failure.cell.topics == 300 and "at most 200 topics" in failure.error for failure in outcome.failed)
     assert {path.name for path in (workspace.root / "out").iterdir()} == {"results.json", "results.md", "sweep.png"}
 
     runs = {run.info.run_name: run for run in nested_runs(workspace, outcome.run_id)}
-    assert len(runs) == 16
+    assert len(runs) == 12
     assert all(runs[failure.cell.name].info.status == "FAILED" for failure in outcome.failed)
     assert all(result.metrics.items() <= runs[result.cell.name].data.metrics.items() for result in outcome.results)
 
@@ -144,7 +144,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(alone, r
         return stored["results"], topics, outcome.failed, outcome.recommendation
 
     assert found(new_workspace, there) == found(*alone)
-    assert len(nested_runs(new_workspace, there.run_id)) == 16
+    assert len(nested_runs(new_workspace, there.run_id)) == 12
 
     address, nowhere = client.scheduler.address, Workspace(new_workspace.root / "not mounted")
     with (

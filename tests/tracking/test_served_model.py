@@ -21,7 +21,7 @@ pytestmark = pytest.mark.servers
 
 CHAMPION = "models:/nqtm@champion"
 TEXTS = ["Measles cases rise again", "", None, "Volcano ash grounds flights – été 🌋", "zzqx", "Bank holds its rates"]
-NO_TOPIC = {"topic": None, "name": None, "confidence": 0}
+NO_TOPIC = {"topic": None, "name": None, "confidence": 0, "typicality": 0}
 
 
 def load(workspace):
@@ -37,7 +37,7 @@ def model(served):
 def test_it_has_a_signature_and_an_example_that_it_answers(model):
     assert [column.type.name for column in model.metadata.get_input_schema()] == ["string"]
     answer = model.predict(model.input_example)
-    assert list(answer) == model.metadata.get_output_schema().input_names() == ["topic", "name", "confidence"]
+    assert list(answer) == model.metadata.get_output_schema().input_names() == list(NO_TOPIC)
     assert len(answer) == len(model.input_example)
 
 
