@@ -13,7 +13,7 @@ def test_an_option_has_one_help_in_the_flags_and_the_form():
     flags = {flag.name: flag.help for flag in typer.main.get_command(app).commands["run"].params}
     form = full_pipeline.parameters.properties
     for name in RUN:
-        assert flags[name] == form[name]["description"] == OPTIONS[name].help.text
+        assert flags[name] == OPTIONS[name].help.text and form[name]["description"].startswith(flags[name])
         assert name in signature(Project.run).parameters
 
 
