@@ -9,7 +9,7 @@ import typer
 
 import nqtm
 from nqtm.base import options as declared
-from nqtm.cli.flags import JsonOption, WorkspaceOption, flags
+from nqtm.cli.flags import JsonOption, WhereOption, WorkspaceOption, flags
 from nqtm.cli.output import note, print_json, print_table, say, with_flags
 from nqtm.errors import InputError
 
@@ -24,7 +24,7 @@ Sources = Annotated[list[str], typer.Argument(help="URLs, files, folders, globs 
 Result = TypeVar("Result")
 
 
-@flags(declared.READING)
+@flags((*declared.READING, *declared.COLUMNS))
 def ingest(
     sources: Annotated[
         list[str] | None, typer.Argument(help="Files, folders, globs and URLs. Default: the saved sources.")
@@ -50,13 +50,14 @@ def headlines(
     topic: Annotated[int | None, typer.Option(help="Only those with this topic id.")] = None,
     story: Annotated[int | None, typer.Option(help="Only those of this story, as `nqtm stories` lists them.")] = None,
     rejected: Annotated[bool, typer.Option("--rejected", help="Show the rows that could not be used.")] = False,
+    where: WhereOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
     **options: Any,
 ) -> None:
     """Show what the store holds."""
     project = nqtm.Project(workspace)
-    options |= {"topic": topic, "story": story, "rejected": rejected}
+    options |= {"topic": topic, "story": story, "rejected": rejected, "where": where}
     rows = project.headlines(limit=limit, with_story=json, **options).to_dicts()
     if json:
         return print_json(rows)

@@ -25,7 +25,7 @@ _ABOUT_VERSIONS = (
 )
 
 
-@flags(declared.RUN)
+@flags((*declared.RUN, *declared.COLUMNS))
 def run(
     sources: SourcesArgument = None, workspace: WorkspaceOption = None, json: JsonOption = False, **options: Any
 ) -> None:
@@ -40,7 +40,7 @@ def run(
         print_json(outcome.model_dump(mode="json"))
 
 
-@flags(declared.BACKFILL)
+@flags((*declared.BACKFILL, *declared.COLUMNS))
 def backfill(
     sources: SourcesArgument = None,
     every: Annotated[str, typer.Option(help="How much of the archive arrives at a time, such as 1d or 2w.")] = "7d",

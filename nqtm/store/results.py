@@ -24,6 +24,17 @@ class Counts(Record):
     """Those of the duplicates that stay out because the user forgot them."""
     bad_dates: int = 0
     """Rows whose date is unreadable, relative or in the future."""
+    filled: int = 0
+    """Headlines that were stored already, and whose columns changed."""
+
+
+class ColumnChoice(Record):
+    """One of a source's other columns. `reason` says why it is not kept."""
+
+    name: str
+    type: str
+    kept: bool
+    reason: str | None
 
 
 class Trouble(Record):
@@ -55,6 +66,7 @@ class SourceReport(Counts):
     error: str | None = None
     readings: list[Reading] = []
     kept_flags: bool = False
+    columns: list[ColumnChoice] = []
     rejections: list[Trouble] = []
     date_troubles: list[Trouble] = []
     examples: list[Example] = []
@@ -71,6 +83,7 @@ class IngestResult(Counts):
     total: int
     """Headlines in the store now."""
     sources: list[SourceReport]
+    notes: list[str] = []
 
     @property
     def failures(self) -> list[str]:
@@ -104,6 +117,7 @@ class IngestResult(Counts):
         if len(self.sources) > 1:
             failures = f", of which {len(self.failures)} failed" if self.failures else ""
             lines.append(f"{len(self.sources):,} sources{failures}: {_describe_counts(self)}.")
+        lines += map(wording, self.notes)
         undo = f" `nqtm forget --ingest {self.ingest}` takes the new ones out again." if self.ingest else ""
         return [*lines, f"The store holds {self.total:,} headline{'s' * (self.total != 1)}.{undo}"]
 
@@ -120,11 +134,15 @@ def _describe_counts(counts: Counts) -> str:
 
 
 def _describe_source(report: SourceReport, wording: Callable[[str], str]) -> list[str]:
+    if report.status == "unchanged" and report.columns:
+        columns = (f"  {line}" for line in _describe_columns(report))
+        return [f"{report.source}: unchanged, so no rows were added.", *columns]
     if report.status == "unchanged":
         return [f"{report.source}: unchanged, so not read again."]
     if report.error:
         return [f"{report.status.capitalize()}: {wording(report.trouble)}"]
     details = [_describe_reading(reading) for reading in report.readings[:_LISTED]]
+    details += _describe_columns(report)
     if report.kept_flags:
         details.append("Read with the flags that it was given before.")
     if report.replaced:
@@ -142,6 +160,16 @@ def _describe_source(report: SourceReport, wording: Callable[[str], str]) -> lis
         )
         details.append(f"Rejected: {', '.join(troubles)}. See `nqtm headlines --rejected`.")
     return [f"{report.source}: {_describe_counts(report)}.", *(f"  {line}" for line in details)]
+
+
+def _describe_columns(report: SourceReport) -> list[str]:
+    def listed(kept: bool) -> str:
+        names = [f"{one.name!r} ({one.reason or one.type})" for one in report.columns if one.kept == kept]
+        return ", ".join(names[:_LISTED]) + f", and {len(names) - _LISTED:,} more" * (len(names) > _LISTED)
+
+    lines = [f"Columns kept: {listed(True)}."] if listed(True) else []
+    lines += [f"Columns left out: {listed(False)}. --keep-columns names more to keep."] if listed(False) else []
+    return lines + [f"Brought the columns of {report.filled:,} stored headlines up to date."] * bool(report.filled)
 
 
 def _describe_row(row: Example) -> str:
