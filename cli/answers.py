@@ -49,8 +49,9 @@ def topics(
                 say(line and f"    {line}")
     elif shown:
         print_topics(shown)
-    hidden = f" Hidden: {', '.join(map(str, shown.hidden))}." if shown.hidden else ""
-    note(f"Version {shown.version}: {len(shown)} shown.{hidden}")
+    hidden = "; ".join(f"{topic} {name}" for topic, name in shown.hidden_names.items())
+    count = f"{len(shown)} topic{'s' * (len(shown) != 1)}"
+    note(f"{count} of version {shown.version}." + f" Hidden: {hidden}." * bool(hidden))
 
 
 @flags(declared.PREDICTING)
@@ -142,5 +143,7 @@ def _print_edited(edited: Sequence["Edited"], json: bool) -> None:
     for one in edited:
         if one.topic:
             say(f'Topic {one.id} is "{one.topic.name}": {", ".join(one.topic.words[:8])}.')
+        elif one.hidden:
+            say(f'Topic {one.id}, "{one.name}", is hidden. `nqtm hide --undo {one.id}` shows it again.')
         else:
-            say(f"Topic {one.id} is hidden." if one.hidden else f"Topic {one.id} has ended.")
+            say(f"Topic {one.id} has ended: no topic of the version in use continues it.")

@@ -114,7 +114,11 @@ def _print(
         say()
         say(table.title, style="bold")
         print_table(table.header, table.rows)
-    for line in ["", *notes, f"The tables and figures are in {output}, and in MLflow's run {results.run_id}."]:
+    for line in [
+        "",
+        *map(with_flags, notes),
+        f"The tables and figures are in {output}, and in MLflow's run {results.run_id}.",
+    ]:
         tell(line)
 
 

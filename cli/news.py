@@ -1,5 +1,6 @@
 """`nqtm stories` and `nqtm trends`."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -8,6 +9,7 @@ import nqtm
 from nqtm.cli.exploring import largest, short_names
 from nqtm.cli.flags import JsonOption, PerOption, WhereOption, WorkspaceOption
 from nqtm.cli.output import note, print_json, print_table, say
+from nqtm.errors import InputError, ServiceError
 
 if TYPE_CHECKING:
     from nqtm.news.trends import TopicTrend, Trends
@@ -33,16 +35,24 @@ def stories(
     json: JsonOption = False,
 ) -> None:
     """Show the events of a stretch, the largest first."""
-    found = nqtm.Project(workspace).stories(since=since, until=until, where=where)
+    project = nqtm.Project(workspace)
+    found = project.stories(since=since, until=until, where=where)
     shown = found[: LISTED if limit is None and not json else limit or None]
     if json:
         return print_json([story.model_dump(mode="json") for story in shown])
     if not found:
         return note("No event stood out in this time.")
+    named: dict[int | None, str] = {None: ""}
+    with suppress(InputError, ServiceError):  # Stories need no model.
+        named |= {topic.id: f"{topic.id} {topic.name}" for topic in project.topics()}
     rows = [
-        (one.id, one.size, f"{one.first:%F}", f"{one.last:%F}", one.carried_by, one.topic, one.title) for one in shown
+        (
+            *(one.id, one.size, f"{one.first:%F}", f"{one.last:%F}", one.carried_by),
+            *(one.title, named.get(one.topic, str(one.topic))),
+        )
+        for one in shown
     ]
-    print_table(["Id", "Size", "First", "Last", "Sources", "Topic", "Title"], rows)
+    print_table(["Id", "Texts", "First", "Last", "Sources", "Title", "Topic"], rows)
     more = " --limit 0 shows all." if len(shown) < len(found) else ""
     note(f"{len(shown):,} of {len(found):,} shown.{more} `nqtm headlines --story {found[0].id}` has the first's texts.")
 
@@ -79,9 +89,10 @@ def _print_shares(found: "Trends") -> None:
         for topic in sorted(found.topics, key=lambda topic: [-(count or 0) for count in reversed(topic.counts)])
         if any(topic.counts[-PERIODS:])
     ]
-    print_table(["Id", "Name", f"Share by {found.by}", "Last", "Share"], rows)
+    print_table(["Id", "Name", f"Share by {found.by}", "Texts", "Share"], rows)
     gaps = " A dot is a gap in the data." if "gap" in marks else ""
     say(f"From the {found.by} of {periods[0]} to the {found.by} of {periods[-1]}.{gaps} --json has every count.")
+    say(f"Texts and Share are those of the last {found.by}.")
     unsure = [f"{day} ({mark})" for day, mark in zip(periods, marks, strict=True) if mark in ("thin", "partial")]
     if unsure:
         say(f"The shares are unsure for {', '.join(unsure)}.")
@@ -97,7 +108,7 @@ def _print_values(found: "Trends") -> None:
         topics = sorted(one.topics, key=lambda topic: [-sum(filter(None, topic.counts[-n:])) for n in (4, PERIODS)])
         for place, topic in enumerate([topic for topic in topics if any(topic.counts[-PERIODS:])][:TOPICS]):
             rows.append(("" if place else names[one.value], topic.id, topic.name, _sparkline(topic), *_latest(topic)))
-    print_table([str(found.column), "Id", "Name", f"Share by {found.by}", "Last", "Share"], rows)
+    print_table([str(found.column), "Id", "Name", f"Share by {found.by}", "Texts", "Share"], rows)
     periods = found.periods[-PERIODS:]
     say(f"Each value's largest topics of late, from the {found.by} of {periods[0]} to the {found.by} of {periods[-1]}.")
     if mark := found.marks[-1]:

@@ -114,14 +114,14 @@ def _describe(schedule: "Schedule") -> list[str]:
         moment = schedule.next.get(name)
         return f"{settings[name]} ({settings['timezone']}), next at {moment:%F %R}" if moment else "off"
 
-    enough = f", given {settings['min_headlines']:,} headlines and {settings['min_new']:,} new ones"
+    enough = f", if there are {settings['min_headlines']:,} headlines, {settings['min_new']:,} of them new"
     unheard = "" if settings["webhook"] else ", but there is no webhook to tell: set one with --webhook"
     return [
         f"Polling     {when('poll')}"
         + ("" if schedule.has_sources else "; no source is saved: see `nqtm sources add`"),
         f"Retraining  {when('retrain')}" + (enough if "retrain" in schedule.next else ""),
         *([f"Training    in the work pool {settings['training_pool']}"] if settings["training_pool"] else []),
-        f"Freeing     {when('gc')}, keeping the newest {settings['keep_versions']:,} of the versions",
+        f"Cleaning up {when('gc')}, keeping the newest {settings['keep_versions']:,} of the versions",
         *(["Webhook     set"] if settings["webhook"] else []),
         *(["Alerts      on" + unheard] if settings["alerts"] == "on" else []),
     ]
@@ -166,7 +166,7 @@ def _describe_champion(champion: "Champion | None") -> str:
         return "none"
     hours = champion.age_seconds / 3600
     age = f"{hours * 60:.0f} min" if hours < 2 else f"{hours:.0f} hours" if hours < 48 else f"{hours / 24:.0f} days"
-    return f"version {champion.version}, {age} old" + (", held by a rollback" if champion.held else "")
+    return f"version {champion.version} is in use, {age} old" + (", held by a rollback" if champion.held else "")
 
 
 def _describe_store(store: "StoreHealth") -> str:

@@ -34,7 +34,7 @@ class TopicsPer(Topics):
     """Topics by the values of a column, whose `totals` are of all texts."""
 
     def __init__(self, topics: Topics, totals: Totals) -> None:
-        super().__init__(topics, topics.version, topics.hidden)
+        super().__init__(topics, topics.version, topics.hidden_names)
         self.totals = totals
 
     def table(self) -> pl.DataFrame:
@@ -69,5 +69,5 @@ def explore(shown: Topics, assigner: Assigner, search: str | None, per: str | No
         by_id, kind = {topic.id: topic for topic in topics}, FoundTopicPer if column else FoundTopic
         found = search_topics(topics, rows, search, assigner)
         topics = [kind(**vars(by_id[topic]), matched=matched) for topic, matched in found.items()]
-    result = Topics(topics, shown.version, shown.hidden)
+    result = Topics(topics, shown.version, shown.hidden_names)
     return TopicsPer(result, totals) if totals else result

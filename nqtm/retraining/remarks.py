@@ -22,13 +22,18 @@ def about_changes(lineage: Lineage, edits: Edits) -> list[str]:
     if max(before, after) > max(LARGE_CHANGE * min(before, after), min(before, after) + 2):
         lines.append(f"The number of topics went from {before} to {after}, so many texts have another topic now.")
     living = {edits.shown_id(change.id) for change in lineage.of_kind("continued")}
+    own = {change.id: change.name for change in lineage.changes}
+
+    def named(topic: int) -> str:
+        return f'{topic}, "{edits.names.get(topic, own[topic])}"'
+
     for change in lineage.changes:
         if (name := edits.names.get(change.id)) is None:
             continue
         yours = f'Topic {change.id}, which you named "{name}",'
         taken = [other for other in lineage.of_kind("merged") if other.other == change.id]
         if change.id not in living:
-            fate = "has ended" if change.other is None else f"is now part of topic {change.other}"
+            fate = "has ended" if change.other is None else f"is now part of topic {named(change.other)}"
             lines.append(f"{yours} {fate}. No topic of this version has that name.")
         elif taken := [other for other in taken if edits.shown_id(other.id) != change.id]:
             names = ", ".join(f'"{edits.names.get(other.id, other.name)}"' for other in taken)

@@ -25,7 +25,12 @@ class Sweep(Results, frozen=True):
         return [sweep_table(list(by_setting(self.results).values()), self.recommendation)]
 
     def notes(self) -> list[str]:
-        return [f"C_V (γ = 1) and NPMI are of the top 15 words on {self.scored_on}.", *self.recommendation.advice]
+        return [
+            f"K is the number of topics. C_V (γ = 1) and NPMI say how much each topic's top 15 words go together in "
+            f"{self.scored_on}, TU how far the topics have words of their own, and Agreement how alike the seeds sort "
+            "the texts. Merit multiplies Above random, TU and Agreement, and the highest is best.",
+            *self.recommendation.advice,
+        ]
 
 
 def sweep_cells(

@@ -37,9 +37,9 @@ class UndoableEdits(Edits):
 class Topics(Records[Topic]):
     """A version's topics as users see them, by id. `hidden` has the ids of those that are left out."""
 
-    def __init__(self, topics: Iterable[Topic], version: int, hidden: list[int]) -> None:
+    def __init__(self, topics: Iterable[Topic], version: int, hidden_names: dict[int, str]) -> None:
         super().__init__(topics)
-        self.version, self.hidden = version, hidden
+        self.version, self.hidden, self.hidden_names = version, sorted(hidden_names), hidden_names
 
     def _repr_html_(self) -> str:
         return records_html(f"The topics of version {self.version}", self)
@@ -49,14 +49,20 @@ class Edited(Record, frozen=True):
     """An id after an edit. `topic` is None if it is hidden, or has ended."""
 
     id: int
+    name: str | None
     hidden: bool
     topic: Topic | None
 
 
 def shown_topics(workspace: Workspace, model: Path, version: int) -> Topics:
     own, edits = read_topics(model), read_edits(workspace)
-    hidden = sorted(edits.hidden & {edits.shown_id(topic.id) for topic in own})
+    hidden = {topic: name for topic, name in _names(edits, own).items() if topic in edits.hidden}
     return Topics(without_forgotten(workspace, edits.apply(own)), version, hidden)
+
+
+def _names(edits: Edits, topics: Sequence[Topic]) -> dict[int, str]:
+    """Those of hidden topics too."""
+    return {topic.id: topic.name for topic in replace(edits, hidden=frozenset()).apply(topics)}
 
 
 def without_forgotten(workspace: Workspace, topics: Sequence[Topic]) -> list[Topic]:
@@ -88,8 +94,11 @@ def change_edits(
         with replacing(workspace.edits) as draft:
             edits.save(draft)
     shown = {topic.id: topic for topic in (*edits.apply(retired), *without_forgotten(workspace, edits.apply(topics)))}
-    touched = dict.fromkeys(map(edits.shown_id, ids))
-    return Records(Edited(id=topic, hidden=topic in edits.hidden, topic=shown.get(topic)) for topic in touched)
+    touched, names = dict.fromkeys(map(edits.shown_id, ids)), _names(edits, retired) | _names(edits, topics)
+    return Records(
+        Edited(id=topic, name=names.get(topic), hidden=topic in edits.hidden, topic=shown.get(topic))
+        for topic in touched
+    )
 
 
 def check_ids(edits: Edits, topics: Sequence[Topic], ids: Sequence[int]) -> None:

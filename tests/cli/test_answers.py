@@ -82,7 +82,7 @@ def test_edits_hold_everywhere_and_can_be_undone(trained_workspace, call, texts)
     name = "[bold]Fire[/bold] & <b>*ash*</b>"
     call("name", measles, name)
     call("merge", volcano, measles)
-    call("hide", bank)
+    assert f'Topic {bank}, "{before[2]["name"]}", is hidden.' in call("hide", bank).stdout
 
     rows = call.json("predict", texts)
     assert [(row["topic"], row["name"]) for row in rows] == [(volcano, name)] * 2 + [(None, None)] * 2
@@ -90,7 +90,9 @@ def test_edits_hold_everywhere_and_can_be_undone(trained_workspace, call, texts)
     topics = {topic["id"]: topic for topic in call.json("topics")}
     assert topics.keys() == sizes.keys() - {measles, bank}
     assert topics[volcano]["size"] == sizes[volcano] + sizes[measles]
-    assert name in call("topics").stdout
+    printed = call("topics")
+    assert name in printed.stdout and f"Hidden: {bank} {before[2]['name']}." in printed.stderr
+    assert f"{volcano} {name}" in call("stories").stdout
     trends = {topic["id"]: topic for topic in call.json("trends")["topics"]}
     assert trends[volcano]["name"] == name and not {measles, bank} & trends.keys()
     assert sum(trends[volcano]["counts"]) == len(call.json("headlines", "--topic", volcano, "--limit", 0))

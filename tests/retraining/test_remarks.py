@@ -27,7 +27,8 @@ def test_the_fate_of_a_named_topic_is_told():
     changes = lineage(9, Change(kind="merged", id=20, name="Loans", other=1))
     assert about_changes(changes, Edits({1: "Banks", 2: "Sport", 20: "Mortgages"})) == [
         'Topic 1, which you named "Banks", now also holds "Mortgages". Check that its name still fits.',
-        'Topic 20, which you named "Mortgages", is now part of topic 1. No topic of this version has that name.',
+        'Topic 20, which you named "Mortgages", is now part of topic 1, "Banks". No topic of this version has that '
+        "name.",
     ]
 
 
