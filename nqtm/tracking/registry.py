@@ -214,7 +214,7 @@ class Registry:
         for one in stored:
             if (version := _read_version(one)) and version.copy_of:
                 said, verdict = one.description or "", version.provenance.verdict
-                if not said.startswith("A copy of") and (not said or said == descriptions.get(one.source)):
+                if not said.startswith("A copy of") and (not said or said == descriptions.get(str(one.source))):
                     self.describe(version, verdict)
                 if one.tags.get(f"{PREFIX}verdict", verdict) != verdict:  # Release 0.1.0's tags say "Promoted".
                     for name, value in {"promote": "False", "verdict": verdict}.items():
