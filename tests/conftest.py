@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -175,11 +176,15 @@ class Served:
 
         from nqtm.deployments.answering import perform
 
+        def run_flow(workspace, call, head_start):
+            """Both ways as pickles, as with a process of its own."""
+            return pickle.loads(pickle.dumps(perform(pickle.loads(pickle.dumps(call)))))
+
         chosen = {PREFECT_API_URL: self.prefect_api, PREFECT_LOGGING_TO_API_ENABLED: False}
         with temporary_settings(chosen), pytest.MonkeyPatch.context() as patch:
             # Threads read this one. With no address there, the one that sends events starts a server of its own.
             patch.setattr("prefect.context.GLOBAL_SETTINGS_CONTEXT", SettingsContext.get())
-            patch.setattr("nqtm.deployments.calling.run_flow", lambda workspace, call, head_start: perform(call))
+            patch.setattr("nqtm.deployments.calling.run_flow", run_flow)
             patch.setattr("prefect.events.utilities.should_emit_events", lambda: False)
             patch.setattr("nqtm.tasks.retraining.cached", self._computing_once)
             yield

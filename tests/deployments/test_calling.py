@@ -2,10 +2,12 @@ import os
 import queue
 import signal
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from nqtm import InputError, ServiceError
+from nqtm.base.progress import showing_progress
 from nqtm.deployments import calling
 from nqtm.deployments.service import Endpoint, Service
 from nqtm.workspace import Workspace
@@ -62,9 +64,11 @@ def child(served, tmp_path):
 
 
 @pytest.mark.servers
-def test_only_the_child_is_pointed_at_the_server(child, served):
-    assert child("os:getenv", "PREFECT_API_URL") == served.prefect_api
-    assert "PREFECT_API_URL" not in os.environ
+def test_only_the_child_is_pointed_at_the_server_and_its_progress_shows_here(child, served):
+    shown = []
+    with showing_progress(lambda description, total: nullcontext(shown.append(description))):
+        assert child("os:getenv", "PREFECT_API_URL") == served.prefect_api
+    assert "PREFECT_API_URL" not in os.environ and shown == ["Starting"]
 
 
 @pytest.mark.servers

@@ -7,10 +7,10 @@ MODELS = ["gpudmm", "seanmf", "tmn", "qtm", "paper"]
 
 
 @pytest.mark.servers
-def test_a_grid_becomes_tables_and_figures(served, planted, nqtm, new_workspace):
+def test_a_grid_becomes_tables_and_figures(in_process, planted, call, new_workspace):
     """The made-up texts stand in for Yahoo Answers, which is the corpus that a user brings."""
     arguments = "--corpora", "yahoo", "--yahoo", planted, "--models", ",".join(MODELS), "--topics", 4, "--seeds", 1
-    printed = nqtm("reproduce", *arguments, "--jobs", 1, "--json", env={"PREFECT_API_URL": served.prefect_api})
+    printed = call("reproduce", *arguments, "--jobs", 1, "--json")
     outcome = json.loads(printed.stdout)
     assert re.findall(r"^Models trained and scored: (\d) of 5", printed.stderr, re.MULTILINE) == list("012345")
     assert outcome["corpora"] == {"yahoo": {"texts": 400, "length": 6, "labels": 4, "words": 80}}
@@ -19,7 +19,7 @@ def test_a_grid_becomes_tables_and_figures(served, planted, nqtm, new_workspace)
     assert all(scores["npmi"] > scores["random_npmi"] and scores["seconds"] > 0 for scores in metrics.values())
     assert metrics["seanmf"]["nmi"] > 0.7
 
-    output = nqtm.folder / "nqtm-reproduction"
+    output = call.folder / "nqtm-reproduction"
     assert {path.name for path in output.iterdir()} == {"results.json", "results.md", "figure-3.png", "figure-4.png"}
     page = (output / "results.md").read_text(encoding="utf-8")
     assert "| Yahoo Answers | 400 (19,027) | 6.0 (4.1) | 4 (10) | 80 (3,243) |" in page
