@@ -36,7 +36,8 @@ def test_a_version_that_is_not_the_champion_shows_its_own_topics(trained_workspa
 def test_a_refused_version_that_is_promoted_by_hand_says_so_once(trained_workspace):
     with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         client = registry.connection.client
-        client.set_model_version_tag("nqtm", "1", "nqtm.promote", "False")
+        for tag in registry.get(1).provenance.model_copy(update={"promote": False}).packed_tags().items():
+            client.set_model_version_tag("nqtm", "1", *tag)
         before = client.get_model_version("nqtm", "1").description
         for _ in range(2):
             promote(registry, registry.get(1))
