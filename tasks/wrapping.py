@@ -1,5 +1,6 @@
-"""How a plain stage becomes a Prefect task: with retries, with a result that lasts, and with bars in the UI."""
+"""How a plain stage becomes a Prefect task: with retries, with a result that lasts, and with progress in the UI."""
 
+import logging
 import sqlite3
 import time
 from collections import deque
@@ -11,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
 
 import httpx
-from prefect import State, Task, task
+from prefect import State, Task, get_run_logger, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import TaskRun
@@ -22,19 +23,23 @@ from prefect.serializers import JSONSerializer
 
 from nqtm.base.files import StageOutput, content_hash, mark_used, replacing
 from nqtm.base.markup import escape
-from nqtm.base.progress import Advance, progress, showing_progress
+from nqtm.base.progress import Advance, in_lines, progress, showing_progress
 from nqtm.errors import ServiceError
 from nqtm.retraining.head_start import take_over
 from nqtm.retraining.work import Work
 from nqtm.workspace import Workspace
 
 SECONDS_BETWEEN_UPDATES = 2
+SECONDS_BETWEEN_LINES = 5
 _WITH_BARS = {"train"}
 P = ParamSpec("P")
 R = TypeVar("R")
 
 # The task runs that began last in this process, which a temporary server must hear of before it stops.
 latest_runs: deque[UUID] = deque(maxlen=50)
+
+# Prefect would end each stage with this line, which does not say of which stage.
+logging.getLogger("prefect.task_runs").addFilter(lambda line: line.getMessage() != "Finished in state Completed()")
 
 
 def may_pass(task: Task[..., Any], run: TaskRun, state: State[Any]) -> bool:
@@ -63,7 +68,7 @@ def retried(work: Callable[P, R]) -> Callable[P, R]:
     @wraps(work)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         remember_run()
-        with progress(name.capitalize()):
+        with _stage(name):
             return work(*args, **kwargs)
 
     return run
@@ -105,7 +110,7 @@ def caching_task(folder: Path, write: Callable[[Path], None], run_name: str) -> 
     )
     def run() -> str:
         bars = showing_progress(_bar) if name in _WITH_BARS else nullcontext()
-        with progress(name.capitalize()), bars, replacing(folder) as draft:
+        with _stage(run_name), bars, replacing(folder) as draft:
             draft.mkdir()
             write(draft)
         return content_hash(folder)
@@ -123,8 +128,18 @@ def is_intact(folder: Path) -> bool:
 
 
 @contextmanager
+def _stage(name: str) -> Iterator[None]:
+    """Progress goes to the log, which is the tab that Prefect's UI opens on."""
+    log = get_run_logger()
+    log.info("Stage: %s", name)
+    with progress(name[0].upper() + name[1:]), showing_progress(in_lines(log.info, SECONDS_BETWEEN_LINES)):
+        yield
+
+
+@contextmanager
 def _bar(description: str, total: float | None) -> Iterator[Advance]:
-    """A server that is busy or restarting costs the bar, and never the work."""
+    """A server that is busy or restarting costs the bar, and never the work. Its card shows only the description."""
+    get_run_logger().info("%s began.", description)
     artifact, done, shown = None, 0.0, time.monotonic()
     with suppress(httpx.HTTPError):
         artifact = cast(UUID, create_progress_artifact(0.0, description=escape(description)))
@@ -132,7 +147,7 @@ def _bar(description: str, total: float | None) -> Iterator[Advance]:
     def show(percent: float) -> None:
         with suppress(httpx.HTTPError):
             if artifact:
-                update_progress_artifact(artifact, percent, escape(description))
+                update_progress_artifact(artifact, percent, f"{escape(description)}: {percent:.0f}%")
 
     def advance(amount: float) -> None:
         nonlocal done, shown

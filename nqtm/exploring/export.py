@@ -90,7 +90,7 @@ def export_rows(
         confidence=pl.col("confidence").cast(pl.Float64).round(3),
         second_topic=second,
         second_name=_by_topic(pl.lit(second), {topic.id: topic.name for topic in topics}),
-        theme=_by_topic(pl.col("topic"), {topic.id: getattr(topic, "theme", None) for topic in topics}),
+        theme=_by_topic(pl.col("topic"), {topic.id: topic.theme for topic in topics}),
     )
     table = _as_named(rows)
     if output and output.suffix.lower() == ".parquet":

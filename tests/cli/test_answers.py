@@ -48,7 +48,7 @@ def test_the_registered_model_agrees_with_predict(trained_workspace, call, texts
     rows = call.json("predict", texts)
     assert [row["text"] for row in rows] == TEXTS
     assert len({row["topic"] for row in rows[:3]} - {None}) == 3
-    assert rows[3] == {"text": "qqq", "topic": None, "name": None, "confidence": 0}
+    assert rows[3] == {"text": "qqq", "topic": None, "name": None, "confidence": 0, "typicality": 0}
     assert served_answers(trained_workspace) == without_text(rows)
 
 
@@ -57,7 +57,7 @@ def test_predict_reads_lines_and_overwrites_no_column(trained_workspace, nqtm, c
     assert [row["topic"] is None for row in rows] == [False, True, False]
     call("predict", texts, "--output", tmp_path / "out.parquet")
     table = pl.read_parquet(tmp_path / "out.parquet")
-    assert table.width == 5 and table["topic"].to_list() == ["mine"] * 4
+    assert table.width == 6 and table["topic"].to_list() == ["mine"] * 4
 
 
 def test_an_output_keeps_dates_and_replaces_no_input_and_no_source(trained_workspace, call, texts, tmp_path):
@@ -82,7 +82,7 @@ def test_edits_hold_everywhere_and_can_be_undone(trained_workspace, call, texts)
     name = "[bold]Fire[/bold] & <b>*ash*</b>"
     call("name", measles, name)
     call("merge", volcano, measles)
-    call("hide", bank)
+    assert f'Topic {bank}, "{before[2]["name"]}", is hidden.' in call("hide", bank).stdout
 
     rows = call.json("predict", texts)
     assert [(row["topic"], row["name"]) for row in rows] == [(volcano, name)] * 2 + [(None, None)] * 2
@@ -90,7 +90,9 @@ def test_edits_hold_everywhere_and_can_be_undone(trained_workspace, call, texts)
     topics = {topic["id"]: topic for topic in call.json("topics")}
     assert topics.keys() == sizes.keys() - {measles, bank}
     assert topics[volcano]["size"] == sizes[volcano] + sizes[measles]
-    assert name in call("topics").stdout
+    printed = call("topics")
+    assert name in printed.stdout and f"Hidden: {bank} {before[2]['name']}." in printed.stderr
+    assert f"{volcano} {name}" in call("stories").stdout
     trends = {topic["id"]: topic for topic in call.json("trends")["topics"]}
     assert trends[volcano]["name"] == name and not {measles, bank} & trends.keys()
     assert sum(trends[volcano]["counts"]) == len(call.json("headlines", "--topic", volcano, "--limit", 0))
