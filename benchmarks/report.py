@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 from corpora import UCI_422K
-
 from tables import print_table
 
 

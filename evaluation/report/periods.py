@@ -25,7 +25,7 @@ class Period:
     trends: Trends | None = None
 
     def holds(self) -> pl.Expr:
-        return pl.col("published").dt.epoch("us").is_between(*map(epoch, vars(self.stretch).values()), "left")
+        return pl.col("published").dt.epoch("us").is_between(epoch(self.stretch.start), epoch(self.stretch.end), "left")
 
 
 def epoch(moment: datetime) -> int:

@@ -30,7 +30,7 @@ def themes_of(
     """The name of each topic's theme, and None for one without texts. There are about √K themes."""
     sizes = np.array([len(rows) for rows in rows_of], np.float32)
     (used,) = sizes.nonzero()
-    uses = np.array([counts[rows_of[topic]].sum(0) for topic in used], np.float32)
+    uses = np.array([counts[rows_of[topic]].sum(0) for topic in used.tolist()], np.float32)
     sizes, meanings = sizes[used], None if centroids is None else centroids[used]
     groups = _grouped(_view(uses, sizes, meanings), sizes, min(MOST_THEMES, max(2, round(math.sqrt(len(used))))))
 

@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from nqtm.model.fitting import fit_network
 from nqtm.model.presets import PRESETS
-from nqtm.model.warm_start import Start, _steady
+from nqtm.model.warm_start import Start, steady
 
 
 def encoder(counts, n_topics, start=None):
@@ -44,4 +44,4 @@ def test_more_topics_split_the_lumps(planted):
 
 @pytest.mark.parametrize(("wanted", "chosen"), [(13, 29), (28, 29), (31, 37), (37, 37), (45, 38), (60, 60)])
 def test_an_automatic_number_of_topics_holds_steady_and_falls_by_steps(wanted, chosen):
-    assert _steady(wanted, 37) == chosen
+    assert steady(wanted, 37) == chosen
