@@ -8,10 +8,12 @@ import sys
 import sysconfig
 import tarfile
 import tempfile
+import threading
 import venv
 import zipfile
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import PathDistribution, distribution
 from pathlib import Path
 from types import SimpleNamespace
@@ -297,7 +299,9 @@ def installed(wheel, news, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     for name in FOLDERS:
         (folder / f"{name}.py").write_text("raise SystemExit('a user has one of these too')")
-    script = Command(folder, python.name, python)("-c", TWO_WORKSPACES, news["early"])
+    # MLflow silences these warnings of its own by their file's real path, and here its files are links.
+    quiet = {"PYTHONWARNINGS": "ignore:::mlflow.types.type_hints"}
+    script = Command(folder, python.name, python, quiet)("-c", TWO_WORKSPACES, news["early"])
     return SimpleNamespace(python=python, folder=folder, script=script)
 
 
@@ -328,3 +332,43 @@ def call(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     return Call(tmp_path)
+
+
+@pytest.fixture
+def language_model(monkeypatch):
+    """A server of chat completions, as OpenAI specifies them. Its `answer` gives a reply, or a status and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.requests.append(request)
+            if self.path != "/v1/chat/completions" or request["model"] != "tiny":
+                answer = 404, json.dumps({"error": {"message": "No such model"}})
+            elif self.headers["Authorization"] != "Bearer sk-made-up-key":
+                answer = 401, json.dumps({"error": {"message": f"Wrong key: {self.headers['Authorization']}"}})
+            else:
+                answer = server.answer(request)
+            status, body = answer if isinstance(answer, tuple) else (200, completion(answer))
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    def completion(reply):
+        choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+        return json.dumps({"id": "1", "object": "chat.completion", "created": 0, "model": "tiny", "choices": [choice]})
+
+    def by_first_word(request):
+        return f'"About {request["messages"][-1]["content"].split()[1].strip(",")}"'
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.answer = [], by_first_word
+        monkeypatch.setenv("NQTM_NAMING_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("NQTM_NAMING_MODEL", "tiny")
+        monkeypatch.setenv("NQTM_NAMING_KEY", "sk-made-up-key")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

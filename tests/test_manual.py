@@ -55,6 +55,12 @@ def site(tmp_path, table, oracles):
         table[::3].write_csv(tmp_path / name)
     for start, name in enumerate(["news.csv", "new.csv", "old.csv", "exports/week.csv"]):
         table[1 + 3 * start :: 90].write_csv(tmp_path / name)
+    row = pl.int_range(pl.len())
+    tickets = table[::3].with_columns(
+        region=pl.when(row % 2 == 0).then(pl.lit("EU")).otherwise(pl.lit("US")), rating=1 + row % 5
+    )
+    tickets.write_csv(tmp_path / "tickets.csv")
+    (tmp_path / "categories.csv").write_text("category,words\nHealth,measles vaccine\nSpace,rocket orbit\n")
     table.tail(400).write_parquet(tmp_path / "archive.parquet")
     shutil.copy(oracles / "toy_reference.txt", tmp_path / "articles")
     shutil.copy(oracles / "toy_topics.txt", tmp_path / "lda.txt")
@@ -81,9 +87,14 @@ def run_python(block, names):
             exec(ast.unparse(statement), names)
 
 
+def correct_a_row(sheet):
+    rows = pl.read_excel(sheet).drop_nulls("name").unique("name", maintain_order=True).head(2)
+    rows.with_columns(name=pl.last("name")).write_excel(sheet)
+
+
 @pytest.mark.servers
 @pytest.mark.parametrize("page", pages_with("sh", "python"))
-def test_the_examples_run(page, request, in_process, call, site, table, monkeypatch):
+def test_the_examples_run(page, request, in_process, call, site, language_model, table, monkeypatch):
     request.getfixturevalue("new_workspace" if page.name in FROM_NOTHING else "trained_workspace")
     monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True))
     monkeypatch.setattr("typer.confirm", lambda *arguments, **options: True)
@@ -99,6 +110,8 @@ def test_the_examples_run(page, request, in_process, call, site, table, monkeypa
             program, *arguments = shlex.split(line, comments=True) or [""]
             if program == "nqtm":
                 call(*arguments)
+            elif line.startswith("# Change the names"):
+                correct_a_row("sheet.xlsx")
             else:
                 subprocess.run(line, shell=True, check=True)
 

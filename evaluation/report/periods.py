@@ -25,7 +25,7 @@ class Period:
     trends: Trends | None = None
 
     def holds(self) -> pl.Expr:
-        return pl.col("published").dt.epoch("us").is_between(epoch(self.stretch.start), epoch(self.stretch.end), "left")
+        return self.stretch.holds(pl.col("published"))
 
 
 def epoch(moment: datetime) -> int:

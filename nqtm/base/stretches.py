@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-from typing import Self
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING, Self
 from zoneinfo import ZoneInfo
 
 from nqtm.base.options import parse_span
 from nqtm.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Until = str | date
 Since = Until | timedelta
@@ -42,6 +45,11 @@ class Stretch:
     @property
     def last_day(self) -> date:
         return (self.end - TICK).date()
+
+    def holds(self, times: "pl.Expr") -> "pl.Expr":
+        """Stored times are in UTC, and polars refuses to compare those of two zones."""
+        start, end = self.start.astimezone(UTC), self.end.astimezone(UTC)
+        return times.dt.convert_time_zone("UTC").is_between(start, end, "left")
 
     def before(self, *, by_month: bool = False) -> Self:
         """The stretch of the same length that ends where this one starts, or the calendar month."""

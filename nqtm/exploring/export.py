@@ -59,9 +59,8 @@ def _selected(
     if (newest := Store(workspace).in_time().select(published.max()).collect().item()) is None:
         raise InputError("No stored text has a date, so `since` and `until` can pick none.")
     if not since:
-        return rows.filter(published < end_of(until, newest, settings.timezone))
-    stretch = Stretch.asked(since, until, newest, settings.timezone)
-    return rows.filter(published.is_between(stretch.start, stretch.end, "left"))
+        return rows.filter(published.dt.convert_time_zone(settings.timezone) < end_of(until, newest, settings.timezone))
+    return rows.filter(Stretch.asked(since, until, newest, settings.timezone).holds(published))
 
 
 def export_rows(

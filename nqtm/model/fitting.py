@@ -135,11 +135,15 @@ def fit_network(
     if lesson and (resumed is None or resumed.position.stage == LESSON):
         (trainer := Trainer(network, taught, lesson, random, targets)).run(LESSON, file, resumed)
         setbacks += trainer.setbacks
+        if guide and trainer.targets is not None:
+            network.keep_empty(sample, trainer.targets[: len(sample)], taught)
         targets, resumed = network.assign(trained), None
         if guide:
             targets = as_corrected(guide, every_row, targets[: len(corpus)])
         _set_decoder(network, trained.words, targets)
     history = (trainer := Trainer(network, trained, training, random, targets, topic_loss)).run(TRAINING, file, resumed)
+    if guide and trainer.targets is not None:
+        network.keep_empty(corpus, trainer.targets[: len(corpus)], trained)
     codebook, beta, shift = (part.numpy(force=True) for part in (network.codebook, network.beta, network.decoder_shift))
     clarity = clarities(
         corpus, partial(network.assign, like=trained if guide else None), len(beta), Randomness(seed, device)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nqtm.inference.encoder import Floats, Inputs
-from nqtm.model.bags import Rows
+
+Rows = NDArray[np.int64]  # As in bags.py, which would bring torch to a process that only predicts.
 
 ENDED = -2  # in `Guide.continues`
 TEXTS_A_REPEAT = 2500

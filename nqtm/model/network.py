@@ -79,6 +79,23 @@ class Network(nn.Module):
         return torch.cat([(self.features(batch) * scale + shift).max(1).indices for _, batch in batches])
 
     @torch.no_grad()
+    def keep_empty(self, corpus: Texts, topics: Tensor, like: Texts) -> None:
+        """Lower each topic that is none of these texts' `topics`, until it gets none of them.
+
+        A subject that is known only by its name and hints would else get the odd text that is like nothing else.
+        """
+        empty = torch.bincount(topics, minlength=len(self.beta)) == 0
+        if not empty.any():
+            return
+        scale, shift = self._normalisation(like)
+        for _, batch in corpus.batches(FREEZING_BATCH):
+            logits = self.features(batch) * scale + shift
+            lead = (logits - logits[:, ~empty].amax(1, keepdim=True)).amax(0)
+            lowered = (lead + 0.01).clamp_min(0) * empty
+            shift -= lowered
+            self.encoder_shift -= lowered / self.sharpness
+
+    @torch.no_grad()
     def frozen(self, corpus: Texts) -> Encoder:
         """The encoder for inference, with the corpus's mean and variance folded into its last layer."""
         scale, shift = self._normalisation(corpus)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import numpy as np
@@ -93,8 +93,9 @@ def _is_no_routine(
     from nqtm.news.grouping import RUSH_CHANCE, USUAL_SAMPLE, is_unusual, usual_shares
     from nqtm.news.likeness import vectors_for
 
-    earlier = stored.filter(pl.col("time") < story.first).bottom_k(USUAL_SAMPLE, by="id").collect()["text"]
-    amid = stored.select(pl.col("time").is_between(story.first, story.last).sum()).collect().item()
+    first, last = story.first.astimezone(UTC), story.last.astimezone(UTC)
+    earlier = stored.filter(pl.col("time") < first).bottom_k(USUAL_SAMPLE, by="id").collect()["text"]
+    amid = stored.select(pl.col("time").is_between(first, last).sum()).collect().item()
     if earlier.is_empty():
         return False
     vectors = vectors_for(pl.concat([own, earlier]), read_manifest(workspace).languages, settings.stop_words)

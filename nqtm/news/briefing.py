@@ -105,6 +105,6 @@ def _model_notes(model: Model, assigned: pl.LazyFrame, stretch: Stretch, trends:
         yield f"The topics were learnt from {trained}. {blind}"
     elif model.oldest >= stretch.end:
         yield f"The topics were learnt later, from {trained}, and may fit this time badly."
-    own = assigned.filter(pl.col("published").is_between(stretch.start, stretch.end, "left"))
+    own = assigned.filter(stretch.holds(pl.col("published")))
     if (share := own.select((pl.col("model_topic") < 0).mean()).collect().item()) >= WITHOUT_TOPIC:
         yield f"{share:.0%} of these {trends.noun}s fit no topic."

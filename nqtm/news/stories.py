@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nqtm.base.records import Record, Records
-from nqtm.base.stretches import WEEK, Since, Stretch, Until
+from nqtm.base.stretches import TICK, WEEK, Since, Stretch, Until
 from nqtm.errors import InputError
 from nqtm.news.coverage import with_sources
 from nqtm.news.membership import LONGEST, TIME, members, read_manifest, update_stories
@@ -60,7 +60,7 @@ def list_stories(
     among = matching(workspace, where)
     update_stories(workspace, settings, stretch.start - 2 * WEEK, stretch.end + WEEK)
     texts = story_texts(workspace, stretch.start - LONGEST, stretch.end + LONGEST).filter(among)
-    touching = pl.col("time").is_between(stretch.start, stretch.end, "left").any().over("story")
+    touching = stretch.holds(pl.col("time")).any().over("story")
     if (texts := texts.filter(touching))["published"].has_nulls():
         logging.getLogger(__name__).warning("Texts without a date count as of when they came, which may join events.")
     return Records(Story(**row) for row in summaries(texts, settings.timezone).iter_rows(named=True))
@@ -90,7 +90,7 @@ def top_stories(
 
 def story_texts(workspace: Workspace, start: datetime, end: datetime) -> pl.DataFrame:
     """The stored texts of that time that are in a story, with their topics. A forgotten one is in none."""
-    stored = Store(workspace).scan().with_columns(TIME).filter(pl.col("time").is_between(start, end, "left"))
+    stored = Store(workspace).scan().with_columns(TIME).filter(Stretch(start, end).holds(pl.col("time")))
     texts = stored.join(members(workspace, start, end).lazy(), on=["id", "time"], maintain_order="left")
     return with_topics(workspace, texts).collect()
 
@@ -102,7 +102,7 @@ def typical_texts(texts: pl.DataFrame) -> pl.DataFrame:
 
 
 def common_texts(workspace: Workspace, end: datetime) -> pl.Series:
-    stored = Store(workspace).scan().filter(TIME.is_between(end - LONGEST, end))
+    stored = Store(workspace).scan().filter(Stretch(end - LONGEST, end + TICK).holds(TIME))
     return stored.bottom_k(COMMON, by="id").select("text").collect().to_series()
 
 

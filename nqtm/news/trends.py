@@ -191,8 +191,8 @@ def find_trends(
     own, base, notes = choose_base(times, stretch, by_month=by_month)
     movements, words = list[Movement](), list[RisingWord]()
     if base:
-        recent = published.is_between(stretch.start, stretch.end, "left")
-        both = dated.filter(recent | published.is_between(base.stretch.start, base.stretch.end, "left"))
+        recent = stretch.holds(published)
+        both = dated.filter(recent | base.stretch.holds(published))
         texts = both.with_columns(recent=recent, stream=pl.col("source").replace(streams_of(table)))
         compared = texts.sort("published", "id").collect()
         earlier = dated.filter(published < stretch.start).bottom_k(EARLIER, by="id").collect()

@@ -81,7 +81,7 @@ def test_a_scheduled_retraining_takes_in_new_headlines_and_keeps_a_name(installe
     site.entries, earlier = entries[:50], len(pl.read_csv(news["early"]))
     (measles,) = call.json("topics", "--search", "measles outbreak")[:1]
     call("name", measles["id"], "Outbreak")
-    workspace.save_settings(sources=[f"{site.url}/feed?token=s3cr3t-t0ken"])
+    workspace.save_settings(sources=[f"{site.url}/feed?token=s3cr3t-t0ken"], min_headlines=earlier + 100)
     call("schedule", "--retrain", "* * * * * */30", "--poll", "off", "--webhook", f"{site.url}/hook/s3cr3t-h00k")
 
     with nqtm.up("--host", host) as (process, addresses):

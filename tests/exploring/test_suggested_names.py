@@ -1,8 +1,6 @@
 """Against a local server that follows OpenAI's specification of chat completions."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
@@ -10,58 +8,16 @@ import pytest
 from nqtm import InputError, ServiceError
 from nqtm.topics.suggestions import KEY, as_name
 
-SECRET = "sk-made-up-key"
-
-
-def completion(content):
-    choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
-    whole = {"id": "chatcmpl-1", "object": "chat.completion", "created": 0, "model": "tiny", "choices": [choice]}
-    return 200, json.dumps(whole)
-
-
-def by_first_word(request):
-    return completion(f'"About {request["messages"][-1]["content"].split()[1].strip(",")}"')
-
-
-@pytest.fixture
-def model(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.requests.append(request)
-            if self.path != "/v1/chat/completions" or request["model"] != "tiny":
-                status, body = 404, json.dumps({"error": {"message": "No such model"}})
-            elif self.headers["Authorization"] != f"Bearer {SECRET}":
-                status, body = 401, json.dumps({"error": {"message": f"Wrong key: {self.headers['Authorization']}"}})
-            else:
-                status, body = server.answer(request)
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.answer = [], by_first_word
-        monkeypatch.setenv("NQTM_NAMING_URL", f"http://127.0.0.1:{server.server_port}/v1")
-        monkeypatch.setenv("NQTM_NAMING_MODEL", "tiny")
-        monkeypatch.setenv(KEY, SECRET)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
 
 def names(project):
     return {topic.id: topic.name for topic in project.topics()}
 
 
-def test_names_are_shown_before_they_are_saved_and_a_users_own_stays(project, model, call, monkeypatch):
+def test_names_are_shown_before_they_are_saved_and_a_users_own_stays(project, language_model, call, monkeypatch):
     before = names(project)
     shown = call("name", "--suggest")
     assert "About " in shown.stdout and "Nothing was saved" in shown.stderr and names(project) == before
-    assert len(model.requests) == len(before) - 1 and "Desk " not in json.dumps(model.requests)
+    assert len(language_model.requests) == len(before) - 1 and "Desk " not in json.dumps(language_model.requests)
     assert "a name of yours" in call.refusal("name", 0, "--suggest")
     assert "no topic 99: the nearest are" in call.refusal("name", 99, "--suggest")
 
@@ -72,14 +28,14 @@ def test_names_are_shown_before_they_are_saved_and_a_users_own_stays(project, mo
     saved = call.json("name", "--suggest", "--yes")
     assert all(one["saved"] for one in saved)
     assert names(project) == {0: "Kept"} | {one["id"]: one["suggested"] for one in saved}
-    assert not any(SECRET.encode() in path.read_bytes() for path in project.workspace.rglob("*") if path.is_file())
+    assert not any(b"sk-made" in path.read_bytes() for path in project.workspace.rglob("*") if path.is_file())
 
 
-def test_nothing_is_sent_unless_an_address_is_set(shared, model, monkeypatch):
+def test_nothing_is_sent_unless_an_address_is_set(shared, language_model, monkeypatch):
     monkeypatch.delenv("NQTM_NAMING_URL")
     with pytest.raises(InputError, match="nothing was sent"):
         shared.suggest_names(save=True)
-    assert model.requests == []
+    assert language_model.requests == []
 
 
 @pytest.mark.parametrize(
@@ -88,29 +44,29 @@ def test_nothing_is_sent_unless_an_address_is_set(shared, model, monkeypatch):
         ((500, "{}"), "answered 500"),
         ((200, "<html>Welcome</html>"), "no chat completion"),
         ((200, '{"choices": []}'), "no chat completion"),
-        (completion(None), "no usable names"),
-        (completion("The same for all"), "no usable names"),
-        (completion(f"Key {SECRET}"), "no usable names"),
+        (None, "no usable names"),
+        ("The same for all", "no usable names"),
+        ("Key sk-made-up-key", "no usable names"),
     ],
 )
-def test_nonsense_changes_nothing(shared, model, answer, cause):
-    before, model.answer = names(shared), lambda request: answer
+def test_nonsense_changes_nothing(shared, language_model, answer, cause):
+    before, language_model.answer = names(shared), lambda request: answer
     with pytest.raises(ServiceError, match=cause):
         shared.suggest_names(save=True)
     assert names(shared) == before
 
 
-def test_a_server_that_fails_midway_or_is_down_or_refuses_the_key_changes_nothing(shared, model, monkeypatch):
+def test_a_server_that_fails_midway_or_is_down_or_refuses_the_key_changes_nothing(shared, language_model, monkeypatch):
     before = names(shared)
-    model.answer = lambda request: by_first_word(request) if len(model.requests) < 2 else (429, "{}")
+    language_model.answer = lambda request: "Late parcels" if len(language_model.requests) < 2 else (429, "{}")
     with pytest.raises(ServiceError, match="try later"):
         shared.suggest_names(save=True)
     monkeypatch.setenv(KEY, "sk-wrong")
     with pytest.raises(ServiceError, match=f"check {KEY}") as raised:
         shared.suggest_names(save=True)
     assert "sk-wrong" not in str(raised.value)
-    model.shutdown()
-    model.server_close()
+    language_model.shutdown()
+    language_model.server_close()
     with pytest.raises(ServiceError, match="could not be reached"):
         shared.suggest_names(save=True)
     assert names(shared) == before

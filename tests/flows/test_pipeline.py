@@ -162,7 +162,7 @@ def test_a_passing_fault_is_retried_without_doubling_anything(new_workspace, new
 
 def test_the_next_run_finishes_a_registration_that_was_cut_short(new_workspace, news, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Registry, "set_champion", lambda *arguments: 1 / 0)
+        patch.setattr(Registry, "set_champion", lambda *arguments, **options: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             outcome_of(new_workspace, news["late"], topics=6)
     outcome = outcome_of(new_workspace, news["late"], topics=6)
@@ -204,7 +204,7 @@ def test_the_demo_leaves_a_shared_registrys_champion_alone(trained_workspace, ca
 
 
 def test_refused_settings_are_not_saved_until_the_model_is_promoted(trained_workspace, call, news, monkeypatch):
-    monkeypatch.setattr("nqtm.evaluation.gate._degenerate", lambda model: ("it is made to fail",))
+    monkeypatch.setattr("nqtm.evaluation.gate._degenerate", lambda model, subjects: ("it is made to fail",))
     again = [{}, {}, {"reference": str(news["late"])}]
     outcomes = [outcome_of(trained_workspace, topics=5, **more) for more in again]
     assert [(found.status, found.refused) for found in outcomes] == [

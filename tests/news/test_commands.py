@@ -44,7 +44,7 @@ def test_a_read_only_workspace_says_that_stories_are_missing(released, monkeypat
 
 
 def test_alerts_are_off_by_default_and_a_webhook_that_is_down_fails_no_ingest(stream, hook, call):
-    call("schedule", "--webhook", hook.url.get_secret_value())
+    call("schedule", "--webhook", hook.url.get_secret_value(), "--timezone", "Asia/Tokyo")
     call("ingest", stream.write(stream.routine(range(10)) + stream.event("ferry", 10, 15, hours=3)))
     assert hook.messages == []
     assert "Alerts      on" in call("schedule", "--alerts", "on").stdout

@@ -146,6 +146,7 @@ def test_a_saved_list_polls_its_feeds_every_time(workspace, server, rss, write, 
 
 def test_a_token_reaches_no_result_log_or_file(workspace, server, rss, caplog):
     caplog.set_level(logging.INFO)
+    caplog.set_level(logging.INFO, "httpx")
     entry = {"title": "Fog lifts", "link": "https://a.test/7?token=hunter2x9", "guid": "7"}
     good = server.serve("/good", rss(entry, {"link": entry["link"]}))
     urls = [f"{url}?token=hunter2x9" for url in (good, server.serve("/bad", (500, {}, b"")))]

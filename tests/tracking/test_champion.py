@@ -23,7 +23,8 @@ import json, sys
 from nqtm import Project
 project = Project(sys.argv[1])
 topics = project.topics()
-project.predict(["Rates rise"]), project.trends(), project.headlines(topic=topics[0].id), project.status()
+project.predict(["Rates rise"]), project.trends(), project.status()
+project.headlines(topic=topics[0].id, with_story=False)
 print(json.dumps([topics.version, sorted({"mlflow", "prefect", "torch", "sklearn"} & set(sys.modules))]))
 """
 servers = pytest.mark.servers

@@ -17,11 +17,11 @@ def numbers(call):
 
 
 def test_gc_keeps_the_champion_its_predecessor_aliases_and_the_newest(trained_workspace, call, monkeypatch):
-    headlines = call.json("headlines", "--limit", 0)
     for seed in (1, 2, 3):
         retrain(trained_workspace, seed=seed)
     call("promote", 1)
     call("promote", 3)
+    headlines = call.json("headlines", "--limit", 0)
     with open_registry(trained_workspace, trained_workspace.settings()) as registry:
         registry.connection.client.set_registered_model_alias("nqtm", "pinned", "4")
         run_id = registry.get(2).run_id

@@ -104,7 +104,8 @@ def test_served_with_only_its_requirements_it_answers_as_predict_does(server, ca
     pd.DataFrame({"text": texts}).to_parquet(tmp_path / "texts.parquet")
     expected = [{name: row[name] for name in NO_TOPIC} for row in call.json("predict", "texts.parquet")]
     assert expected[0]["name"] == "Santé <b>"
-    assert [expected[row] for row in (1, 2, 4, 5)] == [NO_TOPIC] * 4
+    assert [expected[row] for row in (1, 2, 4)] == [NO_TOPIC] * 3
+    assert expected[5] | {"typicality": 0} == NO_TOPIC  # Its topic is hidden.
 
     for body in (
         {"inputs": texts},

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from nqtm.base.files import StageOutput, content_hash, replacing
@@ -22,6 +24,7 @@ def retrain(monkeypatch):
     for name, task in vars(tasks).items():
         if isinstance(task, Task):
             monkeypatch.setattr(tasks, name, task.fn)
+    monkeypatch.setattr("nqtm.tasks.wrapping.get_run_logger", logging.getLogger)
     monkeypatch.setattr(tasks, "cached", at_once)
     monkeypatch.setattr(tasks, "report", lambda workspace, settings, outcome, duplicates: outcome)
 

@@ -14,6 +14,7 @@ def test_each_gpu_has_one_training_at_a_time(asked, allowed, tmp_path, monkeypat
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda number: SimpleNamespace(uuid=f"made-up-{number}"))
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
+    monkeypatch.setattr("nqtm.model.device._fault", lambda name: None)
     busy = []
 
     def train(_):
