@@ -55,7 +55,7 @@ def test_they_hold_at_once_and_outlast_retrainings_a_rollback_and_gc(new_workspa
 
     check()
     for start in (1, 2, 3):
-        assert not more(slice(start, None, 30)).ended_topics or start > 1
+        assert not {lump.id, other.id, *parts} & set(more(slice(start, None, 30)).ended_topics)
         check()
     assert project.correct(tmp_path / "fixed.xlsx").corrected == 0  # Though the topics' names have changed since.
     project.rollback()
