@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from nqtm.model.bags import Texts
 from nqtm.model.device import Randomness
-from nqtm.model.teacher.meanings import WORDING, Meanings, nearest_neighbours, wording_of
+from nqtm.model.teacher.meanings import WITH_VECTORS, Meanings, nearest_neighbours, wording_of
 from nqtm.model.teacher.views import latent_semantics, smoothed
 
 TEXTS = 12_000
@@ -39,7 +39,7 @@ def _neighbours(texts: Texts, random: Randomness) -> Tensor:
     view = smoothed(bags, equal, latent_semantics(bags, equal, RANK, random), 1.0)
     if meanings := Meanings.of(texts, None):
         view = normalize(torch.cat([meanings.rows, meanings.evidence * view], 1))
-        wording = meanings.wording.weighted(meanings.wording.counts * (WORDING * meanings.evidence))
+        wording = meanings.wording.weighted(meanings.wording.counts * (WITH_VECTORS.wording * meanings.evidence))
     else:
         wording = wording_of(bags)
     return nearest_neighbours(view, wording, min(1 + NEIGHBOURS, len(view)), random)[:, 1:]

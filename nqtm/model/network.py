@@ -93,7 +93,7 @@ class Network(nn.Module):
             lead = (logits - logits[:, ~empty].amax(1, keepdim=True)).amax(0)
             lowered = (lead + 0.01).clamp_min(0) * empty
             shift -= lowered
-            self.encoder_shift -= lowered / self.sharpness
+            self.encoder_shift.sub_(lowered / self.sharpness)
 
     @torch.no_grad()
     def frozen(self, corpus: Texts) -> Encoder:

@@ -18,15 +18,10 @@ from nqtm.model.device import Randomness
 from nqtm.model.teacher.views import nearest, principal, standardised, sums
 
 VECTORS_BESIDE_EMBEDDINGS = 0.25
-WORDS_BESIDE_EMBEDDINGS = 0.7  # Embeddings know more than word vectors, and leave less to the view from words.
 NEIGHBOURS = 15
 MUTUAL = 2.0  # the further weight of a neighbour who names the text as its neighbour too
 FEWEST_STEPS, MOST_STEPS = 11, 24
 TEXTS_A_STEP = 800  # Among more texts, it takes more steps to cross a subject.
-WORDING = 1.8  # the weight of shared forms in the search, for each unit of evidence
-UNSPREAD = 0.4  # the weight of where a text was before it spread
-# That of the view from words, for each unit of evidence. Embeddings draw subjects together more, and need more of it.
-OWN_WEIGHT, OWN_WEIGHT_BESIDE_EMBEDDINGS = 0.6, 1.4
 SEARCH_RANK = 128
 CELL = 600  # texts, in the search for neighbours
 PROBES = 4  # A text is a candidate in this many cells.
@@ -34,11 +29,27 @@ ROWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
+class Mix:
+    """The weights of the view from words, for each unit of evidence, at the three steps of `with_meanings`."""
+
+    in_search: float
+    before_spreading: float
+    after_spreading: float
+    wording: float  # that of shared forms in the search
+    unspread: float  # the weight of where a text was before it spread
+
+
+WITH_VECTORS = Mix(1.0, 1.0, 0.6, wording=1.8, unspread=0.4)
+# Embeddings find better neighbours. They also draw subjects together more, and need more to keep them apart.
+WITH_EMBEDDINGS = Mix(0.9, 1.2, 1.0, wording=1.26, unspread=0.0)
+
+
+@dataclass(frozen=True)
 class Meanings:
     rows: Tensor  # texts × dimensions
     wording: Bags  # TF-IDF of every form that a text uses, stop words included
     evidence: float  # the weight of what is learnt from the corpus's words, where the rows weigh 1
-    embedded: bool
+    mix: Mix
 
     @classmethod
     def of(cls, texts: Texts, embeddings: Tensor | None) -> Self | None:
@@ -49,7 +60,8 @@ class Meanings:
             return None
         rows = parts[0] if len(parts) == 1 else torch.cat([parts[0], VECTORS_BESIDE_EMBEDDINGS * parts[1]], 1)
         wording = wording_of(texts.forms or texts.words)
-        return cls(normalize(rows, out=rows), wording, evidence(texts.words), embeddings is not None)
+        mix = WITH_VECTORS if embeddings is None else WITH_EMBEDDINGS
+        return cls(normalize(rows, out=rows), wording, evidence(texts.words), mix)
 
 
 def evidence(bags: Bags) -> float:
@@ -68,18 +80,18 @@ def with_meanings(view: Tensor, meanings: Meanings | None, random: Randomness) -
     """
     if meanings is None:
         return view
-    rank, weight = max(1, view.shape[1] // 2), meanings.evidence * (WORDS_BESIDE_EMBEDDINGS if meanings.embedded else 1)
+    rank, weight, mix = max(1, view.shape[1] // 2), meanings.evidence, meanings.mix
     count = 1 + min(NEIGHBOURS, math.isqrt(len(view)) // 2)  # The nearest is the text itself.
-    searched = torch.cat([meanings.rows, weight * view], 1)
+    searched = torch.cat([meanings.rows, weight * mix.in_search * view], 1)
     searched = normalize(principal(searched, SEARCH_RANK) if len(view) > 20_000 else searched)
-    wording = meanings.wording.weighted(meanings.wording.counts * (WORDING * weight))
+    wording = meanings.wording.weighted(meanings.wording.counts * (weight * mix.wording))
     neighbours = nearest_neighbours(searched, wording, count, random)
 
-    start = torch.cat([standardised(principal(meanings.rows, rank).clone()), weight * view], 1)
+    start = torch.cat([standardised(principal(meanings.rows, rank).clone()), weight * mix.before_spreading * view], 1)
     start = normalize(principal(start, rank))
     # The view from words keeps apart the close subjects that spreading would run together.
-    own = meanings.evidence * (OWN_WEIGHT_BESIDE_EMBEDDINGS if meanings.embedded else OWN_WEIGHT)
-    return normalize(torch.cat([_spread(start, neighbours), UNSPREAD * start, own * view], 1))
+    own = weight * mix.after_spreading * view
+    return normalize(torch.cat([_spread(start, neighbours), mix.unspread * start, own], 1))
 
 
 def nearest_neighbours(view: Tensor, wording: Bags, count: int, random: Randomness) -> Tensor:
