@@ -17,8 +17,8 @@ from playwright.sync_api import sync_playwright
 from nqtm.store.demo import demo_file
 
 CUT = "2025-04-07"
-WIDTH, HEIGHT = 1080, 1560  # Of each of the two views of the page.
-SECTIONS = ["body", "#time"]
+WIDTH, HEIGHT = 1080, 1300  # Of each of the two views of the page.
+SECTIONS = ["body", "#topics"]
 
 
 def nqtm(workspace: Path, *arguments: object) -> None:
@@ -41,8 +41,6 @@ def photograph(report: Path) -> Image.Image:
         page.goto(report.as_uri())
         for place, section in enumerate(SECTIONS):
             page.locator(section).evaluate("section => section.scrollIntoView()")
-            if place:
-                page.locator(".dot").first.hover()
             picture.paste(Image.open(io.BytesIO(page.screenshot())), (place * WIDTH, 0))
     return picture
 

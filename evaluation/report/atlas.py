@@ -72,12 +72,20 @@ def atlas_of(topics: Sequence[Topic], vectorizer: Vectorizer, headlines: pl.Data
     extent = (centres + boxes / 2).max(0)
     width = max(extent[0], WIDTH)
     centres += np.column_stack([np.full(len(shown), (width - extent[0]) / 2), -heights / 2])
-    families = cut_tree(linkage(plan, "ward"), min(FAMILIES, len(shown)))[:, 0]
+    families = _families(shown, plan)
     islands = [
-        Island(topic, int(families[i]), labels[i], x, y, radii[i], _spiral(x, y, radii[i], texts[i]))
+        Island(topic, families[i], labels[i], x, y, radii[i], _spiral(x, y, radii[i], texts[i]))
         for i, (topic, (x, y)) in enumerate(zip(shown, centres, strict=True))
     ]
     return Atlas(width, extent[1], islands, len(topics) - len(shown))
+
+
+def _families(topics: Sequence[Topic], plan: Array) -> list[int]:
+    """A colour for each theme. A model of release 0.1.0 has no themes, so there it is one for each part of the map."""
+    themes = list(dict.fromkeys(topic.theme for topic in topics))
+    if any(themes):
+        return [themes.index(topic.theme) % FAMILIES for topic in topics]
+    return list(map(int, cut_tree(linkage(plan, "ward"), min(FAMILIES, len(topics)))[:, 0]))
 
 
 def _sample(topic: Topic, headlines: pl.DataFrame, size: int) -> pl.DataFrame:

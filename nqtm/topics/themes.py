@@ -89,7 +89,8 @@ def _name(uses: Floats, overall: Floats, words: Sequence[str], meaning: Floats |
     chosen: list[str] = []
     starts: set[str] = set()
     for word in (candidates[place] for place in np.argsort(-worth, kind="stable")):
-        if len(chosen) < WORDS and starts.isdisjoint(own := {part[:SAME_START] for part in word.split()}):
+        own = {part[:SAME_START] for part in word.split()}
+        if len(chosen) < WORDS and not any(a.startswith(b) or b.startswith(a) for a in own for b in starts):
             chosen.append(word)
             starts |= own
     name = ", ".join(chosen)

@@ -13,6 +13,7 @@ import sys
 import tarfile
 import tempfile
 from importlib import import_module
+from operator import itemgetter
 from pathlib import Path
 
 import typer.main
@@ -35,6 +36,13 @@ QUESTIONS = [
     "trends",
     "schedule",
     "score topics.txt --reference index",
+    "stories",
+    "themes",
+    "columns",
+    "topics --per desk",
+    "subjects list",
+    "correct --list",
+    "search measles",
 ]
 
 
@@ -82,12 +90,19 @@ def write_stored(folder):
 
     header, *rows = demo_file().read_text(encoding="utf-8").splitlines()
     for name, part in {"early": rows[:2400:8], "late": [*rows[2400::8], "2025-04-10,N/A"]}.items():
-        (folder / f"{name}.csv").write_text("\n".join([header, *part]), encoding="utf-8")
+        lines = [f"{header},desk", *(f"{row},Desk {place % 3}" for place, row in enumerate(part))]
+        (folder / f"{name}.csv").write_text("\n".join(lines), encoding="utf-8")
     (folder / "texts.txt").write_text("\n".join(TEXTS), encoding="utf-8")
     run("run early.csv --topics 6 --min-df 6")
     for command in ("name 0 Kept", "merge 1 2", "hide 3", "forget --pattern drought --yes", "schedule --min-new 7"):
         run(command)
+    run("subjects add Measles vaccine")
     run("run late.csv")
+    topics = json.loads(run("topics --json"))
+    lump = max((topic for topic in topics if topic["id"] > 3 and topic["name"] != "Measles"), key=itemgetter("size"))
+    run(f"split {lump['id']} --into 2")
+    (folder / "fixed.csv").write_text(f"text,name\n{rows[8].partition(',')[2]},Measles", encoding="utf-8")
+    run("correct fixed.csv")
     run("topics --output topics.txt")
     run("reference build late.csv --output index")
     answers = {question: json.loads(run(f"{question} --json")) for question in QUESTIONS}
