@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 from nqtm.store.demo import demo_file
 
 CUT = "2025-04-07"
-WIDTH, HEIGHT = 1080, 1300  # Of each of the two views of the page.
+WIDTH, HEIGHT = 1080, 940  # Of each of the two views of the page.
 SECTIONS = ["body", "#topics"]
 
 
