@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from heapq import nlargest
 from itertools import islice
+from unicodedata import normalize
 
 SHOWN = 5
 _COMPARED = 20_000
@@ -25,3 +26,8 @@ def nearest(wanted: str, known: Iterable[str]) -> str:
 def nearest_ids(wanted: int, known: Iterable[int]) -> str:
     ids = sorted(sorted(known, key=lambda other: (abs(other - wanted), other))[:SHOWN])
     return f"the nearest are {', '.join(map(str, ids))}" if ids else "there are none"
+
+
+def key_of(name: str) -> str:
+    """Names are the same if they differ only in capitals, in spaces, or in how their letters are encoded."""
+    return " ".join(normalize("NFKC", name).split()).casefold()

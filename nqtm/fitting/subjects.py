@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from nqtm.base.nearest import key_of
 from nqtm.errors import InputError
 from nqtm.inference.encoder import Floats
 from nqtm.inference.predictor import Topic, inputs_of
@@ -45,7 +46,7 @@ def given_subjects(given: object) -> list[Subject]:
         hints = () if hints is None else [hints] if isinstance(hints, str) else hints
         if not isinstance(hints, Collection) or not all(isinstance(hint, str) for hint in hints):
             raise InputError(f"The hints of the subject {name!r} must be a list of words or texts.")
-        if (key := " ".join(name.split()).casefold()) in subjects:
+        if (key := key_of(name)) in subjects:
             raise InputError(f"The subjects {subjects[key].name!r} and {name!r} have the same name: leave one out.")
         subjects[key] = Subject(str(name), list(hints))
     return list(subjects.values())

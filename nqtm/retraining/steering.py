@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from nqtm.base.files import replacing
-from nqtm.base.nearest import nearest_ids
+from nqtm.base.nearest import key_of, nearest_ids
 from nqtm.errors import InputError
 from nqtm.fitting.subjects import Subject
 from nqtm.inference.predictor import Predictor
@@ -14,7 +14,7 @@ from nqtm.inference.steering import Kept, Steering
 from nqtm.store.headlines import Store
 from nqtm.topics.assignments import with_topics
 from nqtm.topics.editing import read_edits
-from nqtm.topics.steering import MEMBERS, Change, key_of, staying
+from nqtm.topics.steering import MEMBERS, Change, staying
 from nqtm.workspace import Workspace
 
 SPLIT_TEXTS = 50_000  # The last to arrive.

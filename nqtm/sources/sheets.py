@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from nqtm.base.nearest import nearest
+from nqtm.base.nearest import key_of, nearest
 from nqtm.base.options import ReadOptions
 from nqtm.errors import InputError
 from nqtm.sources.column_names import same
@@ -44,7 +44,10 @@ def read_subjects(source: str | Path, options: ReadOptions, name_column: str | N
     """Each name with its hints: the other cells that hold words, from all the rows that have the name."""
     subjects: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
-    for table in _tables(source, options, name_column or "name", "subject"):
+    tables = _tables(source, options, name_column or "name", "subject")
+    if not name_column and (heading := _missed_heading(tables)):
+        tables = _tables(source, options, heading, "subject")
+    for table in tables:
         cells, column = _subjects_table(str(source), table, name_column)
         if options.text_column:
             hints = [given_column(str(source), cells.columns, options.text_column, "`text_column`")]
@@ -56,7 +59,7 @@ def read_subjects(source: str | Path, options: ReadOptions, name_column: str | N
                     f"In {source}, {next(filter(None, said))[:60]!r} has no name in {column!r}: give it one."
                 )
             if name:
-                name = spellings.setdefault(" ".join(name.split()).casefold(), name)
+                name = spellings.setdefault(key_of(name), name)
                 subjects.setdefault(name, []).extend(filter(None, said))
     if not subjects:
         raise InputError(f"{source} holds no subjects: give a table with a name in each row.")
@@ -139,6 +142,13 @@ def _whole_numbers(column: pl.Series) -> pl.Series:
 def _as_typed(column: pl.Series) -> pl.Series:
     """Without the apostrophe that keeps a spreadsheet from taking a cell for a formula."""
     return as_text(column).str.replace(r"^'(\s*[-=+@＝＋－＠])", "$1")
+
+
+def _missed_heading(tables: list[Table]) -> str | None:
+    """With a space after each comma, a table passes for lines of prose until a name in its header is known."""
+    lines = [table.cells.item(0, 0) for table in tables if table.cells.width == 1 and len(table.cells)]
+    cells = [cell for line in lines if len(row := re.split("[,;] ", str(line))) > 1 for cell in row]
+    return next((cell for cell in cells if any(same(cell, one) for one in _OF_SUBJECTS)), None)
 
 
 def _subjects_table(name: str, table: Table, given: str | None) -> tuple[pl.DataFrame, str]:

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 
 import polars as pl
 
-from nqtm.base.nearest import nearest, nearest_ids
+from nqtm.base.nearest import key_of, nearest, nearest_ids
 from nqtm.base.records import Record, Records
 from nqtm.errors import InputError
 from nqtm.inference.edits import label
@@ -19,7 +19,7 @@ from nqtm.sources.sheets import Sheet
 from nqtm.store.headlines import Store
 from nqtm.topics.assignments import names_so_far, with_topics
 from nqtm.topics.editing import UndoableEdits, checked_name
-from nqtm.topics.steering import Change, key_of
+from nqtm.topics.steering import Change
 
 SLIP = 0.8  # Two names this alike, and of nearly one length, may be one name and a slip of the keys.
 SLIP_LETTERS = 2

@@ -9,7 +9,7 @@ from itertools import chain
 import polars as pl
 
 from nqtm.base.files import replacing
-from nqtm.base.nearest import nearest
+from nqtm.base.nearest import key_of, nearest
 from nqtm.base.records import Record, Records
 from nqtm.errors import InputError
 from nqtm.inference.predictor import Topic
@@ -104,11 +104,6 @@ def staying(steering: Steering) -> list[int]:
     ids = {*chain(*steering.splits.values()), *(correction.topic for correction in steering.corrections)}
     ids |= {one.was for one in steering.corrections if one.topic in new and one.was is not None}
     return sorted(ids & steering.kept.keys() - steering.splits.keys() - {subject.id for subject in steering.subjects})
-
-
-def key_of(name: str) -> str:
-    """Names that differ only in capitals and spaces are the same."""
-    return " ".join(name.split()).casefold()
 
 
 def add_subjects(change: Change, subjects: Mapping[str, Sequence[str]]) -> list[int]:

@@ -42,6 +42,8 @@ def test_ids_alone_are_enough_and_a_users_names_are_not():
         ("Refunds\nCards\n", [[], []]),
         ("Category\nRefunds\nCards\n", [[], []]),
         ("name,words\nRefunds,money back\nCards,\n", [["money back"], []]),
+        ("category, words\nRefunds, money back\nCards, lost card\n", [["money back"], ["lost card"]]),
+        ("name,words\nRefunds,money back\nCards,\nＲｅｆｕｎｄｓ,return\n", [["money back", "return"], []]),
         ("Refunds;money back\nCards;lost card\n", [["money back"], ["lost card"]]),
         (
             "id,text,label\n1,Pay me back now,Refunds\n2,It is lost,Cards\n3,I returned it,refunds\n",
@@ -50,7 +52,7 @@ def test_ids_alone_are_enough_and_a_users_names_are_not():
     ],
 )
 def test_subjects_as_people_list_them(tmp_path, content, hints):
-    (path := tmp_path / "subjects.csv").write_text(content)
+    (path := tmp_path / "subjects.csv").write_text(content, encoding="utf-8")
     assert read_subjects(path, ReadOptions(), None) == dict(zip(["Refunds", "Cards"], hints, strict=True))
 
 
