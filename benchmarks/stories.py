@@ -25,8 +25,8 @@ from nqtm import NQTM
 from nqtm.base.stretches import WEEK
 from nqtm.inference.edits import Edits, label
 from nqtm.news.alerts import send_alerts
-from nqtm.news.membership import members, update_stories
-from nqtm.news.stories import list_stories
+from nqtm.news.membership import update_stories
+from nqtm.news.stories import list_stories, with_stories
 from nqtm.news.trends import Counter, find_trends, stretch_for
 from nqtm.store.headlines import Store
 from nqtm.store.ingest import ingest
@@ -69,8 +69,10 @@ def poll(workspace: Workspace, texts: pl.DataFrame) -> None:
 
 def with_found(workspace: Workspace, texts: pl.DataFrame) -> pl.DataFrame:
     """Each text with the story that it was `found` in. One that is in none is a group of its own."""
-    stored = Store(workspace).scan().select("id", headline="text", date=pl.col("published").dt.date()).collect()
-    stored = stored.join(members(workspace).select("id", found="story"), "id", "left").unique(["headline", "date"])
+    day = pl.col("published").dt.date()
+    stored = Store(workspace).scan().filter(day >= texts["date"].min()).collect()
+    stored = with_stories(workspace, workspace.settings(), stored)
+    stored = stored.select(headline="text", date=day, found="story").unique(["headline", "date"])
     joined = texts.join(stored, ["headline", "date"])
     return joined.with_columns(pl.col("found").fill_null(-1 - pl.int_range(pl.len())))
 
