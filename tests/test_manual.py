@@ -60,7 +60,7 @@ def site(tmp_path, table, oracles):
         region=pl.when(row % 2 == 0).then(pl.lit("EU")).otherwise(pl.lit("US")), rating=1 + row % 5
     )
     tickets.write_csv(tmp_path / "tickets.csv")
-    (tmp_path / "categories.csv").write_text("category,words\nHealth,measles vaccine\nSpace,rocket orbit\n")
+    (tmp_path / "categories.csv").write_text("category,words\nParcels,courier\nPasswords,login\n")
     table.tail(400).write_parquet(tmp_path / "archive.parquet")
     shutil.copy(oracles / "toy_reference.txt", tmp_path / "articles")
     shutil.copy(oracles / "toy_topics.txt", tmp_path / "lda.txt")

@@ -123,7 +123,8 @@ def test_a_scheduled_retraining_takes_in_new_headlines_and_keeps_a_name(installe
     assert versions == [(False, earlier), (True, earlier + len(entries))]
     (named,) = (topic for topic in call.json("topics") if topic["name"] == "Outbreak")
     assert named["id"] == measles["id"] and "measles" in " ".join(named["words"])
-    assert re.search(rf"\n• .* \(new\): .*\n.*<{site.url}/\d+\|", digest)
+    assert re.search(rf"<{site.url}/\d+\|", digest)
+    assert "nothing is compared" in digest  # The feed has taken the place of a file.
     assert not any(b"s3cr3t" in log.read_bytes() for log in workspace.logs.iterdir())
 
 
