@@ -1,6 +1,7 @@
-"""Speed and memory of preprocessing, beside CountVectorizer: `python benchmarks/preprocessing.py [TIMES]`.
+"""Speed and memory of preprocessing, beside CountVectorizer: `python benchmarks/preprocessing.py [TIMES...]`.
 
-TIMES repeats the UCI News Aggregator's 422k headlines, each copy made distinct, and leaves the peer out.
+TIMES repeats the UCI News Aggregator's 422k headlines, each copy made distinct. Above 1, the peer is left out.
+By default it is 1 and then 10.
 """
 
 import resource
@@ -46,4 +47,5 @@ def main(times: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1)
+    for times in sys.argv[1:] or (1, 10):
+        main(int(times))

@@ -1,7 +1,7 @@
 """Replays the 422k headlines of the UCI News Aggregator week by week: `python benchmarks/retraining.py`.
 
-Each week, a model is retrained from the champion and goes through the gate, as in the pipeline. With `--fresh`, a
-fresh one is fitted to the same window beside it. The labels `category` and `story` serve only to score.
+Each week, a model is retrained from the champion and goes through the gate, as in the pipeline. A fresh one is
+fitted to the same window beside it. The labels `category` and `story` serve only to score.
 """
 
 import argparse
@@ -111,7 +111,7 @@ def floods(champion: Champion, window: pl.DataFrame, monday: datetime, seed: int
         yield f"{monday:%d %b}, {len(junk):,} texts of {name}. {retrain(champion, flooded, seed, next_id).verdict}"
 
 
-def replay(headlines: pl.DataFrame, seed: int, beside_fresh: bool) -> None:
+def replay(headlines: pl.DataFrame, seed: int) -> None:
     (_, earlier), *later = windows(headlines)
     fresh, _ = fit(preprocess(earlier["headline"], TextSettings()), seed)
     champion, next_id = Champion(fresh, earlier["id"]), TOPICS
@@ -137,16 +137,12 @@ def replay(headlines: pl.DataFrame, seed: int, beside_fresh: bool) -> None:
                 "promoted": float(warm.verdict.promote),
             }
         )
-        if beside_fresh:
-            last_fresh, (fresh, seconds) = fresh, fit(warm.corpus, seed + number)
-            rows[-1] |= {
-                "fresh, matched": best_matched(last_fresh.predict(both["headline"]), fresh.predict(both["headline"])),
-                **{
-                    f"{label}, fresh": agreement(window[label], fresh.predict(window["headline"])).nmi
-                    for label in LABELS
-                },
-                "fresh fit s": seconds,
-            }
+        last_fresh, (fresh, seconds) = fresh, fit(warm.corpus, seed + number)
+        rows[-1] |= {
+            "fresh, matched": best_matched(last_fresh.predict(both["headline"]), fresh.predict(both["headline"])),
+            **{f"{label}, fresh": agreement(window[label], fresh.predict(window["headline"])).nmi for label in LABELS},
+            "fresh fit s": seconds,
+        }
         if number == 1:
             print("| Week | " + " | ".join(rows[0]) + " |\n" + "|---" * (len(rows[0]) + 1) + "|")
         print_row(f"{monday:%d %b}", rows[-1:])
@@ -169,6 +165,4 @@ def print_row(title: str, rows: list[dict[str, float]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--fresh", action="store_true")
-    arguments = parser.parse_args()
-    replay(pl.read_parquet(UCI_422K.path), arguments.seed, arguments.fresh)
+    replay(pl.read_parquet(UCI_422K.path), parser.parse_args().seed)

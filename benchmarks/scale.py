@@ -1,7 +1,7 @@
 """The time and memory of each stage of `nqtm run`, on 422k headlines and on some multiples of them.
 
 python benchmarks/scale.py                  # 1 and 10 times
-python benchmarks/scale.py 1 20 --retrain
+python benchmarks/scale.py 1 20
 
 The added headlines are made up: each joins the start of a real one to the end of another of its story, and each copy
 lies half a year before the last. Memory is the resident size of the command and its Prefect server together.
@@ -69,7 +69,7 @@ def cost(samples: pl.DataFrame, start: datetime, end: datetime) -> tuple[float, 
     return (end - start).total_seconds(), (within["bytes"].max() or 0) / 1e9
 
 
-def measure(times: int, retrain: bool) -> tuple[int, dict[str, tuple[float, float]], float]:
+def measure(times: int) -> tuple[int, dict[str, tuple[float, float]], float]:
     with tempfile.TemporaryDirectory() as scratch:
         workspace, first, later = (Path(scratch, name) for name in ("workspace", "first.csv", "later.csv"))
         size = write_headlines(times, first, later)
@@ -77,14 +77,13 @@ def measure(times: int, retrain: bool) -> tuple[int, dict[str, tuple[float, floa
         costs = {name: cost(samples, start, end) for name, start, end in stages(workspace)}
         costs[WHOLE] = cost(samples, samples["at"][0], samples["at"][-1])
         disk = sum(file.stat().st_size for file in workspace.rglob("*") if file.is_file())
-        if retrain:
-            samples = sampled_run(later, "--workspace", workspace)
-            costs[RETRAINING] = cost(samples, samples["at"][0], samples["at"][-1])
+        samples = sampled_run(later, "--workspace", workspace)
+        costs[RETRAINING] = cost(samples, samples["at"][0], samples["at"][-1])
     return size, costs, disk / 1e9
 
 
-def main(multiples: list[int], retrain: bool) -> None:
-    sizes, costs, disks = zip(*(measure(times, retrain) for times in multiples), strict=True)
+def main(multiples: list[int]) -> None:
+    sizes, costs, disks = zip(*map(measure, multiples), strict=True)
     shown = [name for name in costs[-1] if costs[-1][name][0] >= 1]
     print_table(
         f"`nqtm run` on a CSV file, K = {TOPICS}",
@@ -99,5 +98,4 @@ def main(multiples: list[int], retrain: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("multiples", nargs="*", type=int, default=[1, 10])
-    parser.add_argument("--retrain", action="store_true", help="also add the last headlines, and run again")
     main(**vars(parser.parse_args()))
