@@ -43,6 +43,7 @@ _UNREAD = (
     ("YAML", 0.4, r"(\s*- |\s+)[a-z_]+:( |$)"),
     ("TOML or INI", 0.5, r"[\w.-]+ ?= ?\S"),
     ("a list of fields, one on each line", 0.15, r"(?i)(date|created|published|url|link|id|from): +\S*[\d@/]"),
+    ("fastText's labelled lines", 0.8, r"__label__\S+ "),
     ("a catalogue of translations", 0.4, r'msg(id|str) "'),
     ("a table with an unusual separator", 0.9, r".*?\S(\^|::|~|¦|[\x01\x1f])\w.*\1"),
     ("a table that is lined up with spaces", 0.9, r".*\S {2,}\S|[-=\s]+$|[─-╿]"),

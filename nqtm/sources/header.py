@@ -38,20 +38,26 @@ def find_table(grid: Table, options: ReadOptions, ragged: bool) -> Table:
     In a `ragged` grid a cell beyond the last column comes of a stray separator, so its row is marked as faulty.
     """
     blank = grid.cells.select(pl.all_horizontal(_is_blank(pl.all()))).to_series()
+    after_gaps = grid.lines.filter(blank.shift(fill_value=False) & ~blank)
     grid = _keep(grid, ~blank & ~_is_rule(grid.cells) | grid.faults.is_not_null())
-    rows = [[(cell or "").strip() for cell in row] for row in grid.cells.head(_LOOKED_AT).iter_rows()]
+    rows = _first_rows(grid.cells)
     if not rows:
         return grid
     start, has_header = _find_start(rows, options)
     header = rows[start] if has_header else [""] * grid.cells.width
     table = _keep(grid, pl.int_range(grid.cells.height, eager=True) >= start + has_header)
     if has_header:
+        table = _without_second_table(table, header, after_gaps, options)
         table = _mark_faults(table, header, _further_headers(header, rows[start + 1 :]), ragged)
     width = max(position + 1 for position, name in enumerate(header) if name or _is_used(table, position))
     cells = table.cells[:, :width]
     cells.columns = _distinct([name or f"column {number}" for number, name in enumerate(header[:width], 1)])
     notes = (f"skipped {start} title row{'s' * (start > 1)}",) if start else ()
     return replace(table, cells=cells, has_header=has_header, notes=notes)
+
+
+def _first_rows(cells: pl.DataFrame) -> list[list[str]]:
+    return [[(cell or "").strip() for cell in row] for row in cells.head(_LOOKED_AT).iter_rows()]
 
 
 def _find_start(rows: list[list[str]], options: ReadOptions) -> tuple[int, bool]:
@@ -120,6 +126,32 @@ def _further_headers(header: Row, rows: Sequence[Row]) -> int:
     return len(rows[:2])
 
 
+def _without_second_table(table: Table, header: Row, after_gaps: pl.Series, options: ReadOptions) -> Table:
+    """Mark all that follows a blank row, if other columns begin there, with or without a title."""
+    for start in table.lines.is_in(after_gaps.implode()).arg_true().head(_LOOKED_AT):
+        rows = _first_rows(table.cells.slice(start))
+        names, *below = rows[1:] if len(rows) > 1 and sum(map(bool, rows[0])) == 1 else rows
+        filled = [cell for cell in names if cell]
+        if len(filled) < 2 or any(is_value(cell) or count_words(cell) > 4 for cell in filled):
+            continue
+        if not (start and below) or all(
+            column_names.same(*pair) for pair in zip(names, header, strict=True) if any(pair)
+        ):
+            continue
+        kinds = zip(_value_shares(_first_rows(table.cells.head(start))), _value_shares(below), strict=True)
+        unlike = any(abs(first - second) >= 0.9 for first, second in kinds if first is not None and second is not None)
+        if (unlike or names_columns(names, options) > 1) and _stands_out(names, below):
+            fault = pl.when(pl.int_range(table.cells.height) >= start).then(pl.lit("in a second table"))
+            return replace(table, faults=table.faults.fill_null(pl.select(fault).to_series()))
+    return table
+
+
+def _value_shares(rows: Sequence[Row]) -> list[float | None]:
+    """For each column, the share of numbers, dates and links among its cells, if it has any cells."""
+    columns = ([cell for cell in column if cell and not re.match(MISSING, cell)] for column in zip(*rows, strict=True))
+    return [share(cells, is_value) if cells else None for cells in columns]
+
+
 def _mark_faults(table: Table, header: Row, further: int, ragged: bool) -> Table:
     columns = [pl.nth(position) for position in range(len(header))]
     width = max(position + 1 for position, name in enumerate(header) if name)
@@ -150,10 +182,11 @@ def _is_blank(cell: pl.Expr) -> pl.Expr:
 
 def _is_rule(cells: pl.DataFrame) -> pl.Series:
     """Lines drawn across a table."""
-    only_strokes = pl.all_horizontal(pl.all().str.contains(r"^[-=_:+\s]*$").fill_null(True))
-    return cells.select(
-        only_strokes & pl.any_horizontal(pl.all().str.contains("[-=_]{3}").fill_null(False))
-    ).to_series()
+    only_strokes = pl.all().str.contains(r"^[-=_:+\s]*$").fill_null(True)
+    found = cells[:, :1].select(only_strokes).to_series()  # Most rows need no look at their other cells.
+    long_stroke = pl.all().str.contains("[-=_]{3}").fill_null(False)
+    rules = cells.filter(found).select(pl.all_horizontal(only_strokes) & pl.any_horizontal(long_stroke))
+    return found.scatter(found.arg_true(), rules.to_series())
 
 
 def _is_used(table: Table, position: int) -> bool:
