@@ -86,6 +86,8 @@ class Outcome(BaseModel, frozen=True):
             f"C_V {metrics['c_v']:.3f}: how much each topic's words go together in {self.scored_on}, from 0 to 1.",
             f"TU {metrics['tu']:.3f}: how far the topics have words of their own, from 0 to 1.",
         ]
+        if metrics.get("random_c_v", 0) >= metrics["c_v"]:
+            lines[0] += f" Random words get {metrics['random_c_v']:.3f} there, so it says nothing of these topics."
         if "nmi" in metrics:
             lines.append(
                 f"NMI {metrics['nmi']:.3f} and purity {metrics['purity']:.3f}: how well the topics agree with your "
