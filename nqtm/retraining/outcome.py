@@ -87,7 +87,10 @@ class Outcome(BaseModel, frozen=True):
             f"TU {metrics['tu']:.3f}: how far the topics have words of their own, from 0 to 1.",
         ]
         if metrics.get("random_c_v", 0) >= metrics["c_v"]:
-            lines[0] += f" Random words get {metrics['random_c_v']:.3f} there, so it says nothing of these topics."
+            lines[0] += (
+                f" Random words get {metrics['random_c_v']:.3f} there, so go by NPMI instead: {metrics['npmi']:.3f}, "
+                f"where they get {metrics['random_npmi']:.3f}."
+            )
         if "nmi" in metrics:
             lines.append(
                 f"NMI {metrics['nmi']:.3f} and purity {metrics['purity']:.3f}: how well the topics agree with your "

@@ -48,9 +48,9 @@ def test_subjects_that_lose_most_texts_to_discovered_topics_are_told_of():
 
 @pytest.mark.parametrize(("random", "told"), [(0.73, True), (0.3, False)])
 def test_a_coherence_that_random_words_reach_is_not_passed_off_as_good(tmp_path, random, told):
-    metrics = {"c_v": 0.475, "random_c_v": random, "tu": 0.9}
+    metrics = {"c_v": 0.475, "random_c_v": random, "npmi": -0.3, "random_npmi": -0.5, "tu": 0.9}
     outcome = Outcome(status="promoted", reason="it is the first", metrics=metrics, scored_on="the training texts")
-    assert ("Random words get 0.730 there, so it says nothing" in outcome.lines(tmp_path)[0]) == told
+    assert ("Random words get 0.730 there, so go by NPMI instead: -0.300" in outcome.lines(tmp_path)[0]) == told
 
 
 def test_a_language_without_a_stop_list_is_told():
