@@ -93,17 +93,20 @@ def test_the_same_flows_run_there_and_no_secret_is_kept(team, command_in, tmp_pa
     nqtm, prefect = (command_in(tmp_path, program, env=team.env) for program in ("nqtm", "prefect"))
     workspace = Workspace(tmp_path / "nqtm-workspace")
     closed = Endpoint().claim("port").url
-    workspace.save_settings(topics=6, retrain="off", poll="off", gc="off", training_pool="gpu", keep_versions=1)
+    workspace.save_settings(topics=6, retrain="off", poll="off", gc="off", keep_versions=1)
     results = [nqtm("run", news["late"], f"{closed}/feed?token={SECRET}-feed")]
     assert "promoted: Version 1" in results[-1].stdout
+    results.append(nqtm("schedule", "--training-pool", "gpu"))
 
     with nqtm.up():
         assert not list(workspace.root.rglob("*.db"))
-        results.append(prefect("deployment", "run", "nqtm/full-pipeline", "--param", "seed=1"))
+        results.append(prefect("deployment", "run", "nqtm/full-pipeline", "--param", "topics=7", "--param", "seed=1"))
         results.append(nqtm("status", "--json", status=1))
         assert "No worker of the pool gpu is online." in json.loads(results[-1].stdout)["problems"]
         results.append(prefect("worker", "start", "--pool", "gpu", "--run-once"))
         kept = [(workspace.root / "up.json").read_text(), (tmp_path / "up.log").read_text()]
+
+    assert workspace.settings().topics == 7
 
     # As if version 1 had never been the champion, which spares training a third to have one that gc may free.
     champions = {"name": "nqtm", "key": "nqtm.champions", "value": "2"}

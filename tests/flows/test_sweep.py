@@ -106,13 +106,14 @@ def cluster(tmp_path):
             return process
 
         start("scheduler", "--port", "0")
-        processes = {name: start("worker", "--no-nanny", "--nthreads", "1", "--name", name) for name in "ab"}
+        worker = "worker", "--no-nanny", "--nworkers", "1", "--nthreads", "1"
+        processes = {name: start(*worker, "--name", name) for name in "ab"}
         client = stack.enter_context(Client(scheduler_file=str(file), set_as_default=False))
         client.wait_for_workers(2, 120)
         yield client, processes
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(alone, run_sweep, cluster, new_workspace):
+def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(alone, run_sweep, cluster, new_workspace, call):
     client, processes = cluster
     cells, ended = new_workspace.cache / "cell", threading.Event()
 
@@ -147,6 +148,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(alone, r
     assert len(nested_runs(new_workspace, there.run_id)) == 12
 
     address, nowhere = client.scheduler.address, Workspace(new_workspace.root / "not mounted")
+    tasks_before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    call("sweep", "--scheduler", address, "--models", "default", "--topics", 5, "--seeds", 1)
+    assert client.run(lambda dask_worker: dask_worker.state.executed_count) != tasks_before
     with (
         pytest.raises(InputError, match=r"cannot see .*not mounted"),
         workers.cluster(address, nowhere, ["nqtm.model.bags"]),

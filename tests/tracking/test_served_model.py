@@ -3,7 +3,6 @@ import os
 import subprocess
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import mlflow
@@ -62,27 +61,30 @@ def test_a_batch_with_no_text_gets_no_topic(model):
     assert model.predict(pd.Series([], dtype="string")).empty
 
 
-@pytest.fixture
-def server(trained_workspace, call, tmp_path, environment_with):
+@pytest.fixture(params=[CHAMPION, "model"], ids=["from the registry", "downloaded"])
+def server(request, trained_workspace, call, command_in, tmp_path, environment_with):
     """`mlflow models serve` on a champion that a user has edited."""
     call("name", call.json("topics", "--search", "measles")[0]["id"], "Santé <b>")
     call("hide", call.json("topics", "--search", "rates")[0]["id"])
-    with open_registry(trained_workspace, trained_workspace.settings()):
-        listed = Path(mlflow.artifacts.download_artifacts(f"{CHAMPION}/requirements.txt", dst_path=tmp_path))
-    python = environment_with(listed.read_text().splitlines(), tmp_path / "bare")
+    registry = {"MLFLOW_TRACKING_URI": embedded_uri(trained_workspace)}
+    download = "artifacts", "download", "--artifact-uri", CHAMPION, "--dst-path", "model"
+    command_in(tmp_path, "mlflow", env=registry)(*download)
+    python = environment_with((tmp_path / "model" / "requirements.txt").read_text().splitlines(), tmp_path / "bare")
     absent = "import importlib.util as u; assert not any(map(u.find_spec, ['nqtm', 'torch', 'prefect', 'sklearn']))"
     subprocess.run([python, "-c", absent], check=True, cwd=tmp_path)
 
     port, log = Endpoint().claim("port").port, tmp_path / "serve.log"
     environment = {
         "PATH": f"{python.parent}{os.pathsep}{os.defpath}",
-        "MLFLOW_TRACKING_URI": embedded_uri(trained_workspace),
         "MLFLOW_DISABLE_TELEMETRY": "true",
+        **(registry if request.param == CHAMPION else {}),
     }
-    command = [python, "-m", "mlflow", "models", "serve", "-m", CHAMPION, "--env-manager", "local", "--port", str(port)]
+    command = [python, "-m", "mlflow", "models", "serve", "-m", request.param, "--env-manager", "local"]
     with (
         log.open("w") as output,
-        psutil.Popen(command, cwd=tmp_path, env=environment, stdout=output, stderr=output) as process,
+        psutil.Popen(
+            [*command, "--port", str(port)], cwd=tmp_path, env=environment, stdout=output, stderr=output
+        ) as process,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
     ):
         try:
