@@ -321,11 +321,10 @@ def _read_version(stored: ModelVersion) -> Version | None:
 def _for_people(run: LoggedRun) -> dict[str, str]:
     """Tags to choose a version by. Each stays true of a copy, and whichever version is the champion."""
     provenance, metrics = run.provenance, run.metrics
-    fooled = metrics.get("random_c_v", 0) >= metrics["c_v"]
     return {
         "topics": f"{metrics['topics']:.0f}",
         "texts": f"{metrics['headlines']:,.0f}",
         **({"newest text": f"{provenance.newest:%F}"} if provenance.newest else {}),
-        "C_V": f"{metrics['c_v']:.3f}{' (no better than random words)' * fooled}",
+        "NPMI": f"{metrics['npmi']:.3f}",  # On a few thousand texts, C_V ranks random words above sound topics.
         "preset": provenance.preset,
     }

@@ -22,6 +22,23 @@ from nqtm.workspace.settings import MODEL_SETTINGS
 
 pytestmark = pytest.mark.servers
 
+PHONE = {"width": 390, "height": 800}
+
+
+def at_both_widths(shown):
+    """A reader can bring it into view on a phone, and at a desk."""
+    desk = shown.page.viewport_size
+    for viewport in PHONE, desk:
+        shown.page.set_viewport_size(viewport)
+        shown.evaluate("element => element.scrollIntoView({block: 'center'})")
+        expect(shown).to_be_in_viewport(ratio=0.5)
+
+
+def close_mlflows_panels(page):
+    """They would fill a phone's screen."""
+    page.get_by_role("button", name="Close", exact=True).click()
+    page.get_by_role("button", name="Toggle sidebar").click()
+
 
 def prefect_ui(served):
     return served.prefect_api.removesuffix("/api") + "/v2"
@@ -37,17 +54,18 @@ def test_from_a_prefect_run_to_its_mlflow_run_its_report_and_the_experiment(serv
         assert any(line.startswith(start) for line in lines), start
 
     page = window.open(flow_page := f"{prefect_ui(served)}/runs/flow-run/{flow_run_id}")
-    expect(page.get_by_text(re.compile(r"late.csv: read 676, added 676, duplicates 0, rejected 0"))).to_be_visible()
+    at_both_widths(page.get_by_text(re.compile(r"late.csv: read 676, added 676, duplicates 0, rejected 0")))
     expect(page.get_by_text("Stage: select")).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
-    expect(page.get_by_text("Training: 100%", exact=True)).to_be_visible()
+    at_both_widths(page.get_by_text("Training: 100%", exact=True))
     page.get_by_text("Version 2 in MLflow").click()
     page.get_by_role("link", name="Open the MLflow run").click()
 
     expect(page.get_by_role("heading", name="v2: ")).to_be_visible()
     assert page.url.partition("?")[0] == links["MLflow run"].partition("?")[0]
     expect(page.get_by_role("link", name="Prefect run")).to_have_attribute("href", flow_page)
-    expect(page.get_by_text("Largest:")).to_be_visible()
+    close_mlflows_panels(page)
+    at_both_widths(page.get_by_text("Largest:"))
     expect(page.get_by_text(re.compile(r"headlines \(\w{32}\)"))).to_be_visible()
     version_page = page.get_by_role("link", name="Version 2").get_attribute("href")
 
@@ -60,7 +78,7 @@ def test_from_a_prefect_run_to_its_mlflow_run_its_report_and_the_experiment(serv
     expect(frame.get_by_role("heading", name="About the model")).to_be_in_viewport()
 
     page.goto(f"{served.mlflow_ui}/{version_page}")
-    expect(page.locator("strong", has_text="Promoted:")).to_be_visible()
+    at_both_widths(page.locator("strong", has_text="Promoted:"))
     expect(page.get_by_text("It takes short texts")).to_be_visible()
     expect(page.get_by_text("champion", exact=True).or_(page.get_by_text("@ champion")).first).to_be_visible()
 
@@ -77,11 +95,12 @@ def test_the_form_says_what_is_saved_and_status_hears_of_a_schedule_that_is_swit
     assert set(helps) == set(signature(full_pipeline.fn).parameters)
     assert {name for name, text in helps.items() if "saved for all later" in text} == {*MODEL_SETTINGS, "reference"}
     page = window.open(f"{prefect_ui(served)}/deployments/deployment/{pipeline['id']}/run")
-    expect(page.get_by_text(re.compile("How many topics to find.* saved for all later runs"))).to_be_visible()
+    at_both_widths(page.get_by_text(re.compile("How many topics to find.* saved for all later runs")))
 
     page.get_by_role("link", name="Deployments").first.click()
     page.get_by_role("link", name="gc", exact=True).click()
     switch = page.get_by_role("switch", name="toggle At 05:30")
+    at_both_widths(switch)
     switch.click()
     try:
         expect(switch).not_to_be_checked()
@@ -135,8 +154,12 @@ def check_the_list_of_versions_and_a_copy(page, project):
     expect(page.get_by_role("row", name="Version 3")).to_contain_text("A copy of version 1.")
     expect(row := page.get_by_role("row", name="Version 2")).to_contain_text("Version 2 passed the gate.")
     tags = dict(tag.split(":", 1) for tag in row.get_by_role("status").all_text_contents() if ":" in tag)
-    assert set(tags) == {"topics", "texts", "newest text", "C_V", "preset", "nqtm.format", "nqtm.record"}
+    assert set(tags) == {"topics", "texts", "newest text", "NPMI", "preset", "nqtm.format", "nqtm.record"}
     assert [tags[name].strip() for name in ("topics", "texts", "newest text")] == ["14", "3,288", "2025-04-13"]
+
+    page.goto(location.version_page(ui, "nqtm", 3))
+    expect(page.get_by_text("Copied from")).to_be_visible()
+    at_both_widths(page.get_by_text("A copy of version 1."))
 
 
 def test_markup_shows_as_typed_and_versions_as_what_they_are(served, trained_workspace, marked_up, window, markup):
@@ -144,6 +167,7 @@ def test_markup_shows_as_typed_and_versions_as_what_they_are(served, trained_wor
     largest = (page := window.open(run_page)).locator("li", has_text="Largest:")
     expect(largest).to_contain_text(" · ".join(markup))
     assert largest.locator("*").count() == 1  # The word "Largest".
+    close_mlflows_panels(page)
     check_the_list_of_versions_and_a_copy(page, Project(trained_workspace.root))
     page.close()
 

@@ -96,3 +96,11 @@ def test_on_the_map_like_topics_are_neighbours_and_none_overlap(model, n_topics)
         distances[one.topic.id % 3 == other.topic.id % 3].append(distance)
     if n_topics > 3:
         assert np.mean(distances[True]) < 0.6 * np.mean(distances[False])
+
+
+def test_on_the_map_a_colour_stands_for_a_theme(model):
+    empty = pl.DataFrame(schema={"text": pl.String, "topic": pl.Int64, "confidence": pl.Float64})
+    islands = atlas_of(model.topics_, model.predictor_.vectorizer, empty).islands
+    assert len({island.family for island in islands}) > 1
+    for one, other in combinations(islands, 2):
+        assert (one.family == other.family) == (one.topic.theme == other.topic.theme)
