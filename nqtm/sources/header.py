@@ -183,7 +183,8 @@ def _is_blank(cell: pl.Expr) -> pl.Expr:
 def _is_rule(cells: pl.DataFrame) -> pl.Series:
     """Lines drawn across a table."""
     only_strokes = pl.all().str.contains(r"^[-=_:+\s]*$").fill_null(True)
-    found = cells[:, :1].select(only_strokes).to_series()  # Most rows need no look at their other cells.
+    # Most rows need no look at any cell but their first.
+    found = cells[:, :1].select(pl.all_horizontal(only_strokes)).to_series()
     long_stroke = pl.all().str.contains("[-=_]{3}").fill_null(False)
     rules = cells.filter(found).select(pl.all_horizontal(only_strokes) & pl.any_horizontal(long_stroke))
     return found.scatter(found.arg_true(), rules.to_series())
