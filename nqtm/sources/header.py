@@ -47,7 +47,7 @@ def find_table(grid: Table, options: ReadOptions, ragged: bool) -> Table:
     header = rows[start] if has_header else [""] * grid.cells.width
     table = _keep(grid, pl.int_range(grid.cells.height, eager=True) >= start + has_header)
     if has_header:
-        table = _without_second_table(table, header, after_gaps, options)
+        table = _mark_second_table(table, header, after_gaps, options)
         table = _mark_faults(table, header, _further_headers(header, rows[start + 1 :]), ragged)
     width = max(position + 1 for position, name in enumerate(header) if name or _is_used(table, position))
     cells = table.cells[:, :width]
@@ -126,24 +126,27 @@ def _further_headers(header: Row, rows: Sequence[Row]) -> int:
     return len(rows[:2])
 
 
-def _without_second_table(table: Table, header: Row, after_gaps: pl.Series, options: ReadOptions) -> Table:
+def _mark_second_table(table: Table, header: Row, after_gaps: pl.Series, options: ReadOptions) -> Table:
     """Mark all that follows a blank row, if other columns begin there, with or without a title."""
     for start in table.lines.is_in(after_gaps.implode()).arg_true().head(_LOOKED_AT):
-        rows = _first_rows(table.cells.slice(start))
-        names, *below = rows[1:] if len(rows) > 1 and sum(map(bool, rows[0])) == 1 else rows
-        filled = [cell for cell in names if cell]
-        if len(filled) < 2 or any(is_value(cell) or count_words(cell) > 4 for cell in filled):
-            continue
-        if not (start and below) or all(
-            column_names.same(*pair) for pair in zip(names, header, strict=True) if any(pair)
-        ):
-            continue
-        kinds = zip(_value_shares(_first_rows(table.cells.head(start))), _value_shares(below), strict=True)
-        unlike = any(abs(first - second) >= 0.9 for first, second in kinds if first is not None and second is not None)
-        if (unlike or names_columns(names, options) > 1) and _stands_out(names, below):
+        if start and _begins_another_table(table.cells, start, header, options):
             fault = pl.when(pl.int_range(table.cells.height) >= start).then(pl.lit("in a second table"))
             return replace(table, faults=table.faults.fill_null(pl.select(fault).to_series()))
     return table
+
+
+def _begins_another_table(cells: pl.DataFrame, start: int, header: Row, options: ReadOptions) -> bool:
+    """Whether a new header stands there, with known names or above other kinds of cells than came before."""
+    rows = _first_rows(cells.slice(start))
+    names, *below = rows[1:] if len(rows) > 1 and sum(map(bool, rows[0])) == 1 else rows
+    filled = [cell for cell in names if cell]
+    if not below or len(filled) < 2 or any(is_value(cell) or count_words(cell) > 4 for cell in filled):
+        return False
+    if all(column_names.same(*pair) for pair in zip(names, header, strict=True) if any(pair)):
+        return False
+    kinds = zip(_value_shares(_first_rows(cells.head(start))), _value_shares(below), strict=True)
+    unlike = any(abs(first - second) >= 0.9 for first, second in kinds if first is not None and second is not None)
+    return (unlike or names_columns(names, options) > 1) and _stands_out(names, below)
 
 
 def _value_shares(rows: Sequence[Row]) -> list[float | None]:
